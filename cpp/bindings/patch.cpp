@@ -1,0 +1,7 @@
+#include "bindings/bindings.h"
+
+namespace patrec {
+
+void bind_patch(py::module_) {}
+
+}  // namespace patrec

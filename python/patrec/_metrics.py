@@ -1,0 +1,121 @@
+"""The names and parameters of distances, shared by search, matrices and estimators."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _whitening
+from ._checks import as_real, require_finite
+
+LARGEST_VALUE = 1e150  # Sums of squared differences then stay finite in float64.
+
+_PARAMETERS = {
+    "euclidean": ("w",),
+    "sqeuclidean": ("w",),
+    "cityblock": ("w",),
+    "chebyshev": (),
+    "minkowski": ("p", "w"),
+    "cosine": (),
+    "correlation": (),
+    "seuclidean": ("V",),
+    "hamming": (),
+    "haversine": (),
+    "mahalanobis": ("cov", "precision", "V", "VI"),
+    "kernel": (),
+}
+_ALIASES = {
+    "l2": "euclidean",
+    "l1": "cityblock",
+    "manhattan": "cityblock",
+    "infinity": "chebyshev",
+    "p": "minkowski",
+}
+_MINKOWSKI_NAMES = {1.0: "cityblock", 2.0: "euclidean", np.inf: "chebyshev"}
+METRIC_NAMES = (*_PARAMETERS, *_ALIASES)
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """A checked distance, reduced to one of few forms.
+
+    `form` is euclidean, sqeuclidean, cityblock, chebyshev, minkowski (with `p`), cosine,
+    correlation, hamming, haversine or kernel. Differences are first multiplied by `scale`,
+    (features,), or by `whitening`, (features, rank), where one is set.
+    """
+
+    form: str
+    p: float = 2.0
+    scale: NDArray[np.float64] | None = None
+    whitening: NDArray[np.float64] | None = None
+    estimated: bool = False  # Whether the points that it was resolved on shaped it.
+    kernel: Any = None
+    kernel_params: Mapping[str, Any] = field(default_factory=dict)
+
+
+def resolve_metric(metric: object, params: Mapping[str, Any], points: NDArray) -> Metric:
+    """Check a metric's name and parameters, and estimate from `points` those that are left out."""
+    name = _ALIASES.get(metric.lower(), metric.lower()) if isinstance(metric, str) else None
+    if name not in _PARAMETERS:
+        raise ValueError(f"metric must be one of {', '.join(METRIC_NAMES)}; got {metric!r}")
+    given = {key: value for key, value in params.items() if value is not None}
+    if name == "kernel":
+        return Metric("kernel", kernel=given.pop("kernel", "rbf"), kernel_params=given)
+    if unknown := sorted(given.keys() - _PARAMETERS[name]):
+        takes = ", ".join(_PARAMETERS[name]) or "no parameters"
+        raise ValueError(f"metric {metric!r} takes {takes}; got {', '.join(unknown)}")
+
+    features = points.shape[1]
+    if name == "mahalanobis":
+        return _mahalanobis(given, points)
+    if name == "seuclidean":
+        return _standardised(given.get("V"), points)
+    if name == "haversine" and features != 2:
+        raise ValueError(f"haversine needs 2 features, latitude and longitude; got {features}")
+    p = given.get("p", 1.0 if name == "cityblock" else 2.0)
+    if not isinstance(p, Real) or not float(p) > 0:
+        raise ValueError(f"p must be a positive number; got {p!r}")
+    p = float(p)
+    form = _MINKOWSKI_NAMES.get(p, name) if name == "minkowski" else name
+    if "w" not in given:
+        return Metric(form, p)
+    weights = _per_feature(given["w"], features, "w")
+    return Metric(form, p, scale=np.where(weights > 0, weights ** (1 / p), 0.0))
+
+
+def _mahalanobis(given: Mapping[str, Any], points: NDArray) -> Metric:
+    if len(given) > 1:
+        raise ValueError(f"mahalanobis takes one matrix; got {' and '.join(given)}")
+    if not given:
+        require_finite(points, "X", LARGEST_VALUE)
+        return Metric("euclidean", whitening=_whitening.from_points(points), estimated=True)
+    [(name, matrix)] = given.items()
+    factor = _whitening.from_covariance if name in ("cov", "V") else _whitening.from_precision
+    return Metric("euclidean", whitening=factor(matrix, points.shape[1], name))
+
+
+def _standardised(variances: ArrayLike | None, points: NDArray) -> Metric:
+    if variances is not None:
+        deviation = np.sqrt(_per_feature(variances, points.shape[1], "V"))
+        if not deviation.all():
+            raise ValueError(f"V is zero for feature {np.argmin(deviation)}")
+        return Metric("euclidean", scale=1 / deviation)
+    if len(points) < 2:
+        raise ValueError("estimating variances needs at least 2 points: pass V=")
+    require_finite(points, "X", LARGEST_VALUE)
+    _, deviation = _whitening.mean_and_deviation(points)
+    scale = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 0)
+    return Metric("euclidean", scale=scale, estimated=True)
+
+
+def _per_feature(given: ArrayLike, features: int, name: str) -> NDArray[np.float64]:
+    values = as_real(given, name).astype(np.float64)
+    if values.shape != (features,):
+        raise ValueError(f"{name} must have shape ({features},); got {values.shape}")
+    require_finite(values, name)
+    if (values < 0).any():
+        raise ValueError(f"{name} is negative for feature {np.argmin(values)}")
+    return values

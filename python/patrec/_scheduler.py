@@ -1,0 +1,171 @@
+"""The one owner of threads.
+
+Every C++ and Numba kernel is serial, releases the GIL and does one short block. Running the blocks
+from Python gives Ctrl-C, progress and fork safety in one place.
+"""
+
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from queue import SimpleQueue
+from time import perf_counter
+from typing import Generic, TypeVar
+
+from ._progress import Progress, Report, reporting
+from ._threads import check_threads, thread_count
+
+Result = TypeVar("Result")
+
+BLOCK_SECONDS = 0.01
+INLINE_SECONDS = 150e-6  # Waking a thread for less than this costs more than it saves.
+_FIXED_BLOCKS = 32
+
+
+def run_blocks(
+    work: Callable[[int, int], Result],
+    count: int,
+    item_seconds: float,
+    *,
+    step: int = 1,
+    fixed: bool = False,
+    threads: int | None = None,
+    progress: Progress = None,
+) -> list[Result]:
+    """Call `work(start, stop)` on blocks that cover range(count); return the results in order.
+
+    `item_seconds` is a rough cost of one item on one core, and blocks start at multiples of `step`.
+    Block sizes follow the measured speed. With `fixed` they depend on the arguments alone and not
+    on `threads`, so that a floating-point sum over the results is reproducible.
+    A call made from inside a block stays on its thread.
+    """
+    check_threads(threads)
+    seconds = count * item_seconds
+    if seconds < INLINE_SECONDS and not progress:
+        return [work(0, count)] if count else []
+
+    nested = getattr(_this_thread, "in_block", False)
+    workers = 1 if nested else thread_count(threads)
+    workers = max(1, min(workers, -(-count // step), int(2 * seconds / INLINE_SECONDS)))
+    job = _Job(work, count, max(item_seconds, 1e-12), step, workers, fixed)
+    with reporting(progress) as report:
+        try:
+            _pool.lend(job, workers - 1)
+            job.run(report)
+        finally:
+            results = job.finish()
+        if report:
+            report(count, count)
+    return results
+
+
+class _Job(Generic[Result]):
+    def __init__(
+        self,
+        work: Callable[[int, int], Result],
+        count: int,
+        item_seconds: float,
+        step: int,
+        workers: int,
+        fixed: bool,
+    ) -> None:
+        self._work: Callable[[int, int], Result] | None = work
+        self._count, self._step, self._workers, self._fixed = count, step, workers, fixed
+        self._item_seconds = item_seconds
+        self._next = self._done = self._helping = 0
+        self._results: dict[int, Result] = {}
+        self._error: BaseException | None = None
+        self._lock = threading.Lock()
+        self._helpers_left: SimpleQueue[None] = SimpleQueue()
+
+    def run(self, report: Report | None = None) -> None:
+        """Take blocks until none is left."""
+        was_in_block = getattr(_this_thread, "in_block", False)
+        try:
+            _this_thread.in_block = True
+            while (work := self._work) and (block := self._claim()):
+                began = perf_counter()
+                self._results[block.start] = work(block.start, block.stop)
+                done = self._record(len(block), perf_counter() - began)
+                if report and done < self._count:
+                    report(done, self._count)
+        finally:
+            _this_thread.in_block = was_in_block
+
+    def help(self) -> None:
+        with self._lock:
+            self._helping += 1
+        try:
+            self.run()
+        except BaseException as error:
+            self._error, self._work = error, None
+        finally:
+            with self._lock:
+                self._helping -= 1
+            self._helpers_left.put(None)
+
+    def finish(self) -> list[Result]:
+        """Start no more blocks, and wait for those under way: none may outlive the call."""
+        with self._lock:
+            self._work, self._next = None, self._count
+        while self._helping:
+            self._helpers_left.get()
+        # A helper that is late may hold the job a while longer, and must not keep its results.
+        results, self._results = self._results, {}
+        if self._error:
+            try:
+                raise self._error
+            finally:
+                self._error = None
+        return [results[start] for start in sorted(results)]
+
+    def _claim(self) -> range:
+        with self._lock:
+            left = self._count - self._next
+            if self._fixed:
+                share = self._count / _FIXED_BLOCKS
+            else:
+                # Blocks shrink toward the end, so that the threads finish together.
+                share = left if self._workers == 1 else left / (1.5 * self._workers)
+            shortest = INLINE_SECONDS / 2 / self._item_seconds
+            size = min(max(share, shortest), BLOCK_SECONDS / self._item_seconds)
+            start = self._next
+            self._next += min(left, (int(size / self._step) + 1) * self._step)
+            return range(start, self._next)
+
+    def _record(self, items: int, seconds: float) -> int:
+        with self._lock:
+            if not self._fixed:
+                # Slow down at once and speed up by halves: one easy block proves little.
+                self._item_seconds = max(seconds / items, self._item_seconds / 2)
+            self._done += items
+            return self._done
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._jobs: SimpleQueue[_Job] = SimpleQueue()
+        self._size = 0
+        self._lock = threading.Lock()
+
+    def lend(self, job: _Job, helpers: int) -> None:
+        # Where the system refuses a thread, the job runs on those that exist.
+        with self._lock, suppress(RuntimeError):
+            while self._size < helpers:
+                threading.Thread(target=self._serve, name="patrec", daemon=True).start()
+                self._size += 1
+        for _ in range(min(helpers, self._size)):
+            self._jobs.put(job)
+
+    def _serve(self) -> None:
+        while True:
+            self._jobs.get().help()
+
+
+_this_thread = threading.local()
+_pool = _Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.reset)

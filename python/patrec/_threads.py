@@ -1,0 +1,63 @@
+"""How many threads a call may use."""
+
+import functools
+import math
+import os
+from numbers import Integral
+from pathlib import Path
+
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+
+
+def default_threads() -> int:
+    """Count the CPUs this process may use, capped by PATREC_NUM_THREADS, else OMP_NUM_THREADS."""
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(min(cpus or 1, _container_quota(), _environment_cap()))
+
+
+def check_threads(threads: object, name: str = "threads") -> None:
+    if threads is not None and (not isinstance(threads, Integral) or threads == 0):
+        raise ValueError(f"{name} must be None or a non-zero integer; got {threads!r}")
+
+
+def thread_count(threads: int | None) -> int:
+    """Resolve `threads=`. As in joblib, -1 is every CPU and -2 all but one."""
+    check_threads(threads)
+    if threads is None:
+        return default_threads()
+    return int(threads) if threads > 0 else max(1, default_threads() + 1 + int(threads))
+
+
+def _environment_cap() -> float:
+    if own := os.environ.get("PATREC_NUM_THREADS", "").strip():
+        if not own.isdecimal() or int(own) == 0:
+            raise ValueError(f"PATREC_NUM_THREADS must be a positive integer; got {own!r}")
+        return int(own)
+    # OpenMP lists one count per level of nesting. A bad value is for OpenMP to complain about.
+    outermost = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    return int(outermost) if outermost.isdecimal() and int(outermost) else math.inf
+
+
+@functools.cache
+def _container_quota() -> float:
+    """The tightest CPU quota on this process's control group or any above it, in whole CPUs."""
+    quota = math.inf
+    for line in _read(_OWN_CGROUPS).splitlines():
+        _, controllers, group = line.split(":", 2)
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        names = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+        own = Path(group.lstrip("/"))
+        for folder in [own, *own.parents]:
+            fields = " ".join(_read(_CGROUP_ROOT / controllers / folder / n) for n in names).split()
+            if len(fields) == 2 and fields[0].isdecimal():
+                quota = min(quota, math.ceil(int(fields[0]) / int(fields[1])))
+    return quota
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""

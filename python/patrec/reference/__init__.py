@@ -1,0 +1,15 @@
+"""Plain, slow twins of the compiled engines, with the same names and arguments.
+
+They share no code with what they check.
+"""
+
+from .._lazy import lazy_exports as _lazy_exports
+
+__getattr__, __dir__, __all__ = _lazy_exports(
+    __name__,
+    {
+        "search": ["NeighborIndex"],
+        "pairwise": ["distance_matrix", "kernel_matrix", "kernel_matvec", "mahalanobis"],
+        "image": ["PatchTable", "classify_edges", "trap"],
+    },
+)
