@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 
 def as_real(values: ArrayLike, name: str) -> NDArray:
-    """View `values` as an aligned array of native bools, integers or floats; copy only if needed."""
+    """View `values` as aligned, native bools, integers or floats; copy only if needed."""
     if type(values) is not np.ndarray:
         sparse = sys.modules.get("scipy.sparse")
         if sparse and sparse.issparse(values):
