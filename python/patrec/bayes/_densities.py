@@ -1,0 +1,66 @@
+"""One view of the many things that can stand for a class density."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Evenly spaced through the bulk and by ratio through a tail.
+_TAIL_LEVELS = np.concatenate([np.geomspace(1e-15, 1e-3, 48), np.linspace(2e-3, 0.5, 250)])
+
+
+def is_discrete(density: Any) -> bool:
+    # SciPy's newer distributions all have both logpdf and logpmf, and export no base class.
+    bases = {base.__name__ for base in type(density).__mro__}
+    return "DiscreteDistribution" in bases or (
+        hasattr(density, "logpmf") and not hasattr(density, "logpdf")
+    )
+
+
+def log_density(density: Any, points: NDArray, name: str) -> NDArray:
+    """Evaluate on (n, features) points. A distribution of numbers applies to each feature."""
+    if hasattr(density, "score_samples"):
+        values = density.score_samples(points)
+    elif is_discrete(density):
+        values = density.logpmf(points)
+    elif hasattr(density, "logpdf"):
+        # scipy.stats.gaussian_kde and dirichlet take one point per column.
+        by_column = type(density).__name__ in ("gaussian_kde", "dirichlet_frozen")
+        features = getattr(density, "dim", points.shape[1])
+        if features != points.shape[1]:
+            raise ValueError(f"X has {points.shape[1]} features, but {name} has {features}")
+        values = density.logpdf(points.T if by_column else points)
+    elif callable(density):
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = np.log(density(points))
+    else:
+        raise ValueError(
+            f"{name} must have logpdf, logpmf or score_samples, or be a function; got {density!r}"
+        )
+    values = np.atleast_1d(values)
+    if values.shape not in (points.shape, points.shape[:1]):
+        raise ValueError(f"{name} gave shape {values.shape} for X of shape {points.shape}")
+    return values.sum(axis=1) if values.shape[1:] > (1,) else values.reshape(-1)
+
+
+def quantile_grid(density: Any, least_tail: float = 0.0) -> NDArray[np.float64]:
+    """Points that cover a distribution of numbers, closest where its mass is."""
+    levels = _TAIL_LEVELS[least_tail <= _TAIL_LEVELS]
+    lower, upper = _method(density, "ppf", "icdf"), _method(density, "isf", "iccdf")
+    points = np.concatenate([lower(levels), upper(levels)])
+    return points[np.isfinite(points)]
+
+
+def masses(density: Any, edges: NDArray) -> NDArray[np.float64]:
+    """The probability of each interval (edges[i], edges[i + 1]], from its nearer tail."""
+    below, above = _method(density, "cdf")(edges), _method(density, "sf", "ccdf")(edges)
+    return np.where(below[:-1] < 0.5, np.diff(below), -np.diff(above))
+
+
+def _method(density: Any, *names: str) -> Any:
+    for name in names:
+        if hasattr(density, name):
+            return getattr(density, name)
+    raise ValueError(
+        f"this needs scipy.stats distributions of one number; {density!r} has no {names[0]}"
+    )

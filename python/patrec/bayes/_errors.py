@@ -1,0 +1,58 @@
+"""The Bayes error of discrete classes, and its bounds from the nearest-neighbour error."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import as_count, as_real
+from .._progress import Progress
+from .._scheduler import run_blocks
+from ._probabilities import as_distribution, as_probability, require_distribution
+
+
+def discrete_error(
+    pmfs: ArrayLike,
+    priors: ArrayLike | None = None,
+    *,
+    threads: int | None = None,
+    progress: Progress = None,
+) -> float:
+    """The exact Bayes error of classes over a finite set of inputs.
+
+    `pmfs` is (classes, ...): `pmfs[c]` holds the probability of each input in class c, in any
+    shape. `priors` is (classes,), equal by default.
+    """
+    from .._jit.decisions import losing_mass
+
+    table = as_real(pmfs, "pmfs")
+    if table.ndim < 2 or len(table) < 2 or table.size == 0:
+        raise ValueError(
+            f"pmfs must be (classes, inputs), with 2 classes or more; got shape {table.shape}"
+        )
+    table = np.ascontiguousarray(table, np.float64).reshape(len(table), -1)
+    weights = as_distribution(priors, len(table), "priors")
+    blocks = run_blocks(
+        lambda start, stop: losing_mass(table, weights, start, stop),
+        table.shape[1],
+        len(table) * 1e-9,
+        fixed=True,
+        threads=threads,
+        progress=progress,
+    )
+    errors, totals, smallest = zip(*blocks, strict=True)
+    for index, total in enumerate(np.sum(totals, axis=0).tolist()):
+        require_distribution(min(smallest), total, "pmfs" if min(smallest) else f"pmfs[{index}]")
+    return math.fsum(errors)
+
+
+def cover_hart_bounds(nearest_neighbor_error: float, classes: int = 2) -> tuple[float, float]:
+    """Lower and upper bounds on the Bayes error, from the large-sample error of the 1-NN rule.
+
+    They solve R* <= R <= R* (2 - R* c / (c - 1)) for R*. An error past guessing, (c - 1) / c,
+    counts as guessing.
+    """
+    guessing = 1 - 1 / as_count(classes, "classes", 2)
+    error = as_probability(nearest_neighbor_error, "nearest_neighbor_error", closed=True)
+    error = min(error, guessing)
+    return error / (1 + math.sqrt(1 - error / guessing)), error

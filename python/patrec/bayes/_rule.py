@@ -1,0 +1,194 @@
+"""The Bayes rule for class densities that are known."""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+
+from .._checks import as_matrix, as_real, require_finite
+from .._progress import Progress
+from .._scheduler import run_blocks
+from ._densities import is_discrete, log_density, masses, quantile_grid
+from ._probabilities import as_distribution
+
+_CACHED_VALUES = 1 << 15
+_SPLITS = np.linspace(0, 1, 65)
+_ROUNDS = 9
+_LOG_OF_A_POLE = 1e6  # Beats any finite density, and still lets the priors settle a tie.
+
+
+class BayesRule(ClassifierMixin, BaseEstimator):
+    """Decides the class with the largest prior times density. It needs no fitting.
+
+    `densities` is a list, for classes 0, 1, ..., or a dict from label to density. Each is a
+    scipy.stats distribution, a fitted density estimator, or a function from (n, features) points
+    to n densities. A distribution of one number treats the features as independent.
+    `priors` is in the order of `densities`, or a dict by label; they are equal by default.
+
+    X is (n, features), or (n,) for one feature. Where every density is zero, the priors decide.
+    Ties go to the lowest label. Densities are called from several threads unless `n_jobs=1`.
+    """
+
+    def __init__(
+        self,
+        densities: Sequence[Any] | Mapping[Any, Any],
+        priors: ArrayLike | Mapping[Any, float] | None = None,
+        *,
+        n_jobs: int | None = None,
+        progress: Progress = None,
+    ) -> None:
+        self.densities = densities
+        self.priors = priors
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    @property
+    def classes_(self) -> NDArray:
+        """The labels, sorted: the order of every result's columns."""
+        return np.array(self._classes()[0])
+
+    def fit(self, X: ArrayLike | None = None, y: ArrayLike | None = None) -> Self:
+        """Check the parameters. The data is ignored."""
+        self._classes()
+        return self
+
+    def predict(self, X: ArrayLike) -> NDArray:
+        """The most probable label of each point, (n,)."""
+        return self.classes_[self._by_block(X, _winners)]
+
+    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+        """The posteriors, (n, classes)."""
+        return self._by_block(X, lambda joint: np.exp(_normalised(joint)).T)
+
+    def predict_log_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+        """The logarithms of the posteriors, (n, classes), which do not underflow."""
+        return self._by_block(X, lambda joint: _normalised(joint).T)
+
+    def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
+        """For two classes the log odds of the second, (n,); for more, `predict_log_proba`."""
+        if len(self.densities) > 2:
+            return self.predict_log_proba(X)
+        return self._by_block(X, lambda joint: joint[1] - joint[0])
+
+    def log_likelihood_ratio(self, X: ArrayLike) -> NDArray[np.float64]:
+        """log p1(x) - log p0(x), (n,), for two classes. The priors play no part."""
+        if len(self.densities) != 2:
+            raise ValueError(f"a likelihood ratio needs 2 classes; got {len(self.densities)}")
+        return type(self)(**self.get_params(False) | {"priors": None}).decision_function(X)
+
+    def regions(self) -> tuple[NDArray[np.float64], NDArray]:
+        """For distributions of one number: the boundaries, (m,), and the m + 1 labels they part.
+
+        A boundary belongs to the region below it.
+        """
+        boundaries, winners = self._regions()
+        return boundaries, self.classes_[winners]
+
+    def error(self) -> float:
+        """For distributions of one number: the Bayes error, from their distribution functions."""
+        boundaries, winners = self._regions()
+        edges = np.concatenate([[-np.inf], boundaries, [np.inf]])
+        _, densities, priors = self._classes()
+        lost = [masses(d, edges)[winners != index].sum() for index, d in enumerate(densities)]
+        return float(priors @ lost)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_clone__(self) -> Self:
+        # The default would unfit the densities that are estimators.
+        return type(self)(**self.get_params(deep=False))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
+
+    def _classes(self) -> tuple[list, list, NDArray[np.float64]]:
+        """The sorted labels, with their densities and priors."""
+        given = self.densities
+        if not isinstance(given, Mapping | Sequence) or len(given) < 2:
+            raise ValueError(f"densities must be a list or dict of 2 or more; got {given!r}")
+        by_label = given if isinstance(given, Mapping) else dict(enumerate(given))
+        if len(set(map(is_discrete, filter(_is_distribution, by_label.values())))) > 1:
+            raise ValueError("densities mixes discrete and continuous distributions")
+        priors: Any = self.priors
+        if hasattr(priors, "keys"):
+            if set(priors.keys()) != set(by_label):
+                raise ValueError(f"priors must have the labels {list(by_label)}")
+            priors = [priors[label] for label in by_label]
+        weights = dict(zip(by_label, as_distribution(priors, len(given), "priors"), strict=True))
+        labels = sorted(by_label)
+        return labels, [by_label[c] for c in labels], np.array([weights[c] for c in labels])
+
+    def _by_block(self, X: ArrayLike, finish: Any) -> NDArray:
+        """Apply `finish` to log(prior x density), (classes, rows), a few rows at a time."""
+        points = as_real(X, "X")
+        points = as_matrix(points.reshape(-1, 1) if points.ndim < 2 else points, "X")
+        require_finite(points, "X")
+        labels, densities, priors = self._classes()
+        with np.errstate(divide="ignore"):
+            log_priors = np.log(priors)[:, None]
+        rows = max(256, _CACHED_VALUES // points.shape[1])
+
+        def one_piece(start: int) -> NDArray:
+            piece = points[start : start + rows].astype(np.float64, copy=False)
+            joint = np.empty((len(labels), len(piece)))
+            for row, label, density in zip(joint, labels, densities, strict=True):
+                row[:] = log_density(density, piece, f"densities[{label!r}]")
+            if np.isfinite(joint).all():
+                return finish(np.add(joint, log_priors, out=joint))
+            if (bad := np.argwhere(np.isnan(joint))).size:
+                label, row = labels[bad[0, 0]], start + bad[0, 1]
+                raise ValueError(f"densities[{label!r}] is NaN or negative at row {row} of X")
+            joint = np.nan_to_num(joint, posinf=_LOG_OF_A_POLE, neginf=-np.inf) + log_priors
+            joint[:, np.isneginf(joint).all(axis=0)] = log_priors
+            return finish(joint)
+
+        pieces = run_blocks(
+            lambda start, stop: [one_piece(at) for at in range(start, stop, rows)],
+            len(points),
+            2e-8 * len(labels) * points.shape[1],
+            step=rows,
+            threads=self.n_jobs,
+            progress=self.progress,
+        )
+        return np.concatenate([*chain(*pieces)] or [finish(np.empty((len(labels), 0)))])
+
+    def _regions(self) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+        """Find where the decision changes between quantiles, and close in on each change."""
+        densities = self._classes()[1]
+        grid = np.unique(np.concatenate([quantile_grid(density) for density in densities]))
+        discrete = is_discrete(densities[0])
+        if discrete and (grid != np.floor(grid)).any():
+            raise ValueError("discrete densities must be over integers here: use discrete_error")
+        for _ in range(_ROUNDS):
+            winners = self._by_block(grid, _winners)
+            changes = np.flatnonzero(np.diff(winners))
+            regions = grid[changes], np.append(winners[changes], winners[-1])
+            finer = grid[changes, None] + np.diff(grid)[changes, None] * _SPLITS
+            kept = np.concatenate([grid[:1], grid[changes + 1], finer.ravel()])
+            grid = np.unique(np.floor(kept) if discrete else kept)
+        return regions
+
+
+def _is_distribution(density: Any) -> bool:
+    return hasattr(density, "logpdf") or hasattr(density, "logpmf")
+
+
+def _winners(joint: NDArray) -> NDArray[np.intp]:
+    # Row by row, since argmax down a short axis is many times slower.
+    winners, best = np.zeros(joint.shape[1], np.intp), joint[0]
+    for index in range(1, len(joint)):
+        np.maximum(winners, (joint[index] > best) * index, out=winners)
+        best = np.maximum(best, joint[index])
+    return winners
+
+
+def _normalised(joint: NDArray) -> NDArray[np.float64]:
+    joint -= joint.max(axis=0)
+    return joint - np.log(np.exp(joint).sum(axis=0))
