@@ -1,0 +1,12 @@
+"""How good a classifier is, and how sure one can be of that."""
+
+from .._lazy import lazy_exports as _lazy_exports
+
+__getattr__, __dir__, __all__ = _lazy_exports(
+    __name__,
+    {
+        "_accuracy": ["Holdout", "exhaustive_accuracy", "repeated_holdout"],
+        "_intervals": ["accuracy_interval", "required_test_size"],
+        "_selection": ["Selection", "select_classifier"],
+    },
+)

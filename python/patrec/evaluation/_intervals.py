@@ -1,0 +1,111 @@
+"""Two-sided intervals for an accuracy, and the test sizes that they need."""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betainc, betaincinv, ndtri
+
+from .._checks import as_count, as_real
+from ..bayes._probabilities import as_probability
+
+_METHODS = ("clopper-pearson", "hoeffding", "chebyshev")
+_SMALLEST_EPSILON = 1e-6
+_PROBES = np.linspace(0, 1, 17)
+
+
+def accuracy_interval(
+    correct: ArrayLike,
+    n: int,
+    confidence: float = 0.95,
+    candidates: int = 1,
+    method: str = "clopper-pearson",
+) -> tuple[Any, Any]:
+    """An interval (low, high) that holds the true accuracy with probability `confidence` or more.
+
+    `correct` of `n` independent test points were right; an array of counts gives arrays.
+    With several `candidates` all their intervals hold together, and so the winner's holds too.
+    The candidates must have been fixed before the test set was seen.
+    `method` is "clopper-pearson" (the narrowest), "hoeffding" or "chebyshev".
+    """
+    risk = _risk(confidence, candidates, method)
+    n = n if type(n) is int and n > 0 else as_count(n, "n")
+    if type(correct) is int and 0 <= correct <= n:
+        return _interval(correct, n, risk, method)
+    counts = as_real(correct, "correct")
+    if counts.dtype.kind == "b" and counts.ndim:
+        raise ValueError("correct must be a count: sum the hits first")
+    counts = counts.astype(np.float64)
+    if not ((counts >= 0) & (counts <= n) & (counts == np.floor(counts))).all():
+        raise ValueError(f"correct must be a whole number from 0 to n={n}; got {correct!r}")
+    if counts.ndim == 0:
+        return _interval(int(counts), n, risk, method)
+    distinct, positions = np.unique(counts.ravel(), return_inverse=True)
+    ends = np.array([_interval(k, n, risk, method) for k in distinct.tolist()]).reshape(-1, 2)
+    return ends[positions, 0].reshape(counts.shape), ends[positions, 1].reshape(counts.shape)
+
+
+def required_test_size(
+    epsilon: float, confidence: float = 0.95, candidates: int = 1, method: str = "hoeffding"
+) -> int:
+    """The fewest test points for which `accuracy_interval` stays within `epsilon` of the measured
+    accuracy, whatever that turns out to be. `epsilon` is at least 1e-6."""
+    risk = _risk(confidence, candidates, method)
+    epsilon = as_probability(epsilon, "epsilon")
+    if epsilon < _SMALLEST_EPSILON:
+        raise ValueError(f"epsilon must be at least {_SMALLEST_EPSILON}; got {epsilon}")
+    if method == "hoeffding":
+        return math.ceil(math.log(2 / risk) / (2 * epsilon**2))
+    if method == "chebyshev":
+        # Round inputs give a whole number, which binary fractions would push just past.
+        exact_risk = (1 - Fraction(str(confidence))) / int(candidates)
+        return math.ceil(1 / (4 * exact_risk * Fraction(str(epsilon)) ** 2))
+
+    # The normal approximation, corrected for continuity, is only a few points off.
+    z = -ndtri(risk / 2)
+    size = max(1, int(((z + math.sqrt(z * z + 8 * epsilon)) / (4 * epsilon)) ** 2 - z * z / 2))
+    stride = 1
+    while not _suffices(size, epsilon, risk):
+        size, stride = size + stride, 2 * stride
+    stride = 1
+    while stride:
+        if size > stride and _suffices(size - stride, epsilon, risk):
+            size, stride = size - stride, 2 * stride
+        else:
+            stride //= 2
+    return size
+
+
+def _risk(confidence: float, candidates: int, method: str) -> float:
+    """The probability with which each candidate's interval may miss."""
+    if method not in _METHODS:
+        raise ValueError(f"method must be one of {', '.join(_METHODS)}; got {method!r}")
+    if type(candidates) is not int or candidates < 1:
+        candidates = as_count(candidates, "candidates")
+    return (1 - as_probability(confidence, "confidence")) / candidates
+
+
+def _interval(correct: float, n: int, risk: float, method: str) -> tuple[float, float]:
+    if method == "clopper-pearson":
+        wrong = n - correct
+        low = float(betaincinv(correct, wrong + 1, risk / 2)) if correct else 0.0
+        return low, 1 - float(betaincinv(wrong, correct + 1, risk / 2)) if wrong else 1.0
+    reach = math.sqrt(math.log(2 / risk) / (2 * n) if method == "hoeffding" else 0.25 / n / risk)
+    return max(0.0, correct / n - reach), min(1.0, correct / n + reach)
+
+
+def _suffices(n: int, epsilon: float, risk: float) -> bool:
+    """Whether no count's Clopper-Pearson lower limit is more than `epsilon` below count / n.
+
+    The upper limits mirror the lower. The tail probability has one peak, which this closes in on.
+    """
+    first, last = max(n // 2, math.floor(n * epsilon) + 1), n
+    while True:
+        counts = np.rint(first + (last - first) * _PROBES)
+        tails = betainc(counts, n - counts + 1, (counts / n - epsilon).clip(0))
+        peak = int(tails.argmax())
+        if tails[peak] > risk / 2 or last - first < len(_PROBES):
+            return bool(tails[peak] <= risk / 2)
+        first, last = counts[max(peak - 1, 0)], counts[min(peak + 1, len(counts) - 1)]

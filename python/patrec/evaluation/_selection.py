@@ -1,0 +1,137 @@
+"""Choosing among classifiers, with an interval that allows for the choice."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._progress import Progress, reporting
+from ._intervals import accuracy_interval
+from ._labels import as_labels, hits, predictor
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Selection:
+    """The result of `select_classifier`. It prints as a table.
+
+    `best` is the winner, at `index` among the candidates. `names`, `accuracies`, (candidates,),
+    and `intervals`, (candidates, 2), cover them all. `baseline` is the accuracy of always deciding
+    `baseline_label`, the most frequent label among the `n` test points.
+    """
+
+    best: Any
+    index: int
+    names: list[str]
+    accuracies: NDArray[np.float64]
+    intervals: NDArray[np.float64]
+    baseline: float
+    baseline_label: Any
+    baseline_interval: tuple[float, float]
+    n: int
+    confidence: float
+    method: str
+
+    @property
+    def name(self) -> str:
+        """The winner's name."""
+        return self.names[self.index]
+
+    @property
+    def accuracy(self) -> float:
+        """The winner's accuracy on the test set."""
+        return float(self.accuracies[self.index])
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Holds the winner's true accuracy with probability `confidence` or more."""
+        low, high = self.intervals[self.index].tolist()
+        return low, high
+
+    @property
+    def beats_baseline(self) -> bool:
+        """Whether the winner beats every constant decision, with the same confidence."""
+        return self.interval[0] > self.baseline_interval[1]
+
+    def __repr__(self) -> str:
+        order = np.argsort(-self.accuracies, kind="stable")
+        rows = [(self.names[i], self.accuracies[i], *self.intervals[i]) for i in order]
+        rows.append((f"always {self.baseline_label!r}", self.baseline, *self.baseline_interval))
+        width = max(len("classifier"), *(len(row[0]) for row in rows))
+        lines = [f"  {'classifier':<{width}}  accuracy  {100 * self.confidence:g}% interval"]
+        for rank, (name, accuracy, low, high) in enumerate(rows):
+            mark = " " if rank else "*"
+            lines.append(f"{mark} {name:<{width}}  {accuracy:8.2%}  {low:6.2%} to {high:.2%}")
+        verdict = "beats" if self.beats_baseline else "is not shown to beat"
+        lines.append(
+            f"* best of {len(self.names)} on {self.n} test points ({self.method}); "
+            f"it {verdict} the baseline"
+        )
+        return "\n".join(lines)
+
+
+def select_classifier(
+    fitted_candidates: Iterable[Any] | Mapping[Any, Any],
+    X_test: Any,
+    y_test: ArrayLike,
+    confidence: float = 0.95,
+    method: str = "clopper-pearson",
+    *,
+    progress: Progress = None,
+) -> Selection:
+    """Pick the candidate that is most accurate on a test set; the first wins a tie.
+
+    Candidates are fitted classifiers or functions, in a list or a dict by name. The interval is
+    valid only if they were all fixed before the test set was seen. `confidence` and `method` are
+    those of `accuracy_interval`.
+    """
+    if isinstance(fitted_candidates, Mapping):
+        names, candidates = list(map(str, fitted_candidates)), list(fitted_candidates.values())
+    else:
+        candidates = list(fitted_candidates) if isinstance(fitted_candidates, Iterable) else []
+        names = [
+            f"{i}: {getattr(c, '__name__', type(c).__name__)}" for i, c in enumerate(candidates)
+        ]
+    if not candidates or hasattr(fitted_candidates, "predict"):
+        raise ValueError("fitted_candidates must be a list or dict of one classifier or more")
+    truth = as_labels(y_test, "y_test")
+    n = len(truth)
+    label, count = _most_frequent(truth)
+    baseline_interval = accuracy_interval(count, n, confidence, 1, method)
+
+    correct = []
+    with reporting(progress) as report:
+        for name, candidate in zip(names, candidates, strict=True):
+            name = f"candidate {name!r}"
+            right = hits(predictor(candidate, name)(X_test), truth, name)
+            correct.append(int(np.count_nonzero(right)))
+            if report:
+                report(len(correct), len(candidates))
+    intervals = [accuracy_interval(k, n, confidence, len(correct), method) for k in correct]
+    index = correct.index(max(correct))
+    return Selection(
+        best=candidates[index],
+        index=index,
+        names=names,
+        accuracies=np.array(correct) / n,
+        intervals=np.array(intervals),
+        baseline=count / n,
+        baseline_label=label,
+        baseline_interval=baseline_interval,
+        n=n,
+        confidence=confidence,
+        method=method,
+    )
+
+
+def _most_frequent(truth: NDArray) -> tuple[Any, int]:
+    if truth.dtype == object:
+        counts = Counter(truth.tolist())
+    else:
+        counts = Counter(dict(zip(*(a.tolist() for a in np.unique_counts(truth)), strict=True)))
+    if any(label is None or str(label) == "<NA>" or label != label for label in counts):
+        raise ValueError("y_test has missing labels")
+    most = max(counts.values())
+    return min((label for label, count in counts.items() if count == most)), most
