@@ -1,0 +1,100 @@
+"""What the invariant transformers share."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from .._checks import as_real, require_finite
+from .._metrics import LARGEST_VALUE
+from .._progress import Progress
+from .._scheduler import run_blocks
+from ..estimators._validation import all_or_nothing, check_points
+
+_CACHED_VALUES = 1 << 16
+
+
+class Plan(NamedTuple):
+    """`fill(rows, out)` maps contiguous float64 rows to `outputs` columns, in `seconds` each."""
+
+    fill: Callable[[NDArray, NDArray], object]
+    outputs: int
+    seconds: float
+
+
+class Invariants(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A map of each row by itself. Fitting records only the shape of a row."""
+
+    n_jobs: int | None
+    progress: Progress
+
+    @all_or_nothing
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Check X and record its shape. Nothing is learned from its values."""
+        require_finite(self._rows(X, reset=True), "X", LARGEST_VALUE)
+        self._n_features_out = self._plan().outputs
+        return self
+
+    def transform(self, X: ArrayLike) -> NDArray[np.float64]:
+        """The invariants of each row, (n, outputs)."""
+        return self._apply(self._rows(X, reset=False), self._plan())
+
+    @all_or_nothing
+    def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None) -> NDArray[np.float64]:
+        """`fit` and `transform` in one pass over X."""
+        rows, plan = self._rows(X, reset=True), self._plan()
+        self._n_features_out = plan.outputs
+        return self._apply(rows, plan)
+
+    def _plan(self) -> Plan:
+        """Check the parameters against `n_features_in_` and `row_shape_`."""
+        raise NotImplementedError
+
+    def _rows(self, X: Any, *, reset: bool) -> NDArray:
+        if not hasattr(X, "shape"):
+            X = as_real(X, "X")
+        shape = X.shape[1:]
+        if len(shape) == 2:
+            X = as_real(X, "X").reshape(len(X), shape[0] * shape[1])
+        rows = check_points(self, X, reset=reset, finite=False)
+        if reset:
+            self.row_shape_ = tuple(shape)
+        elif len(shape) == len(self.row_shape_) and shape != self.row_shape_:
+            raise ValueError(f"X has rows of shape {shape}, but {self.row_shape_} is expected")
+        return rows
+
+    def _points(self, dimension: int | None, least: int = 1) -> tuple[int, int]:
+        """The number of points in a row, and of coordinates in a point."""
+        features = self.n_features_in_
+        if len(self.row_shape_) == 2 and dimension in (None, self.row_shape_[1]):
+            dimension = self.row_shape_[1]
+        elif len(self.row_shape_) == 2:
+            raise ValueError(f"X has points of {self.row_shape_[1]} coordinates, not {dimension}")
+        elif dimension is None:
+            raise ValueError("X must be (n, points, coordinates); for flat rows set dimension=")
+        if features % dimension or features < least * dimension:
+            raise ValueError(
+                f"X has {features} feature(s), which is not {least} or more points "
+                f"of {dimension} coordinates"
+            )
+        return features // dimension, dimension
+
+    def _apply(self, rows: NDArray, plan: Plan) -> NDArray[np.float64]:
+        out = np.empty((len(rows), plan.outputs))
+        size = max(1, _CACHED_VALUES // max(plan.outputs, rows.shape[1]))
+
+        def work(start: int, stop: int) -> None:
+            for first in range(start, stop, size):
+                span = slice(first, min(first + size, stop))
+                piece = self._prepared(rows[span])
+                if not -LARGEST_VALUE <= piece.min() <= piece.max() <= LARGEST_VALUE:
+                    require_finite(rows, "X", LARGEST_VALUE)
+                plan.fill(piece, out[span])
+
+        run_blocks(work, len(rows), plan.seconds, threads=self.n_jobs, progress=self.progress)
+        return out
+
+    def _prepared(self, rows: NDArray) -> NDArray[np.float64]:
+        return np.ascontiguousarray(rows, np.float64)
