@@ -8,6 +8,7 @@ from types import FunctionType
 from typing import Any
 
 import numba
+import numpy as np
 
 # Lets sums vectorise, while NaN and infinity keep their meaning, unlike with fastmath=True.
 REORDER = {"reassoc", "contract", "nsz"}
@@ -51,3 +52,9 @@ def _cached(decorator: Callable, function: Any, variant: object, options: dict[s
 def _sources_digest() -> bytes:
     sources = sorted(Path(__file__).parent.glob("*.py"))
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()
+
+
+def array_type(dtype: Any, dimensions: int, layout: Any = "C", writable: bool = False) -> Any:
+    """For signatures. A read-only type takes writable arrays too, so one build serves both."""
+    element = numba.from_dtype(np.dtype(dtype))
+    return numba.types.Array(element, dimensions, layout, readonly=not writable)

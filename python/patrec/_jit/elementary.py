@@ -1,0 +1,86 @@
+"""Elementary functions of whole vectors, each within a few units in the last place."""
+
+import math
+
+from llvmlite import ir
+
+from .vectors import Value
+
+# The first part has few bits, so that its product with any exponent is exact.
+_LOG_2_HIGH, _LOG_2_LOW = 0.693359375, -2.1219444005469057e-4
+
+
+def sqrt(x: Value) -> Value:
+    return x.code.intrinsic("sqrt", x)
+
+
+def exp(x: Value) -> Value:
+    """For x up to the logarithm of the largest number. Results too small to be normal are 0."""
+    power_of_two, series = _exponential_parts(x)
+    result = x.code.fma(power_of_two, series, power_of_two)
+    return x.code.select(x > _lowest_exponent(x), result, 0.0)
+
+
+def expm1(x: Value) -> Value:
+    power_of_two, series = _exponential_parts(x)
+    return x.code.fma(power_of_two, series, power_of_two - 1.0)
+
+
+def tanh(x: Value) -> Value:
+    below_zero = expm1(abs(x) * -2.0)
+    return x.code.intrinsic("copysign", below_zero / (below_zero + 2.0), x)
+
+
+def log(x: Value) -> Value:
+    """For positive normal x: with x = m 2^n and s = (m - 1) / (m + 1), n log 2 + 2 atanh s."""
+    code, mantissa_bits = x.code, x.code.limits.nmant
+    bits = code.emit("bitcast", x, code.integers)
+    exponent = (bits - code.emit("bitcast", code.splat(0.5**0.5), code.integers)) >> mantissa_bits
+    mantissa = code.emit("bitcast", bits - (exponent << mantissa_bits), code.vector)
+    narrow = code.emit("trunc", exponent, ir.VectorType(ir.IntType(32), code.lanes))
+    s = (mantissa - 1.0) / (mantissa + 1.0)
+    terms = 4 if code.itemsize == 4 else 10
+    series = s * polynomial(s * s, [2 / (2 * k + 1) for k in range(terms)])
+    return code.fma(code.emit("sitofp", narrow, code.vector), math.log(2), series)
+
+
+def power(x: Value, exponent: Value) -> Value:
+    """For x >= 0 and a positive exponent."""
+    code = x.code
+    logarithm = log(x) * exponent
+    result = code.select(logarithm < -_lowest_exponent(x), exp(logarithm), math.inf)
+    return code.select(x > 0.0, result, 0.0)
+
+
+def whole_power(x: Value, exponent: int) -> Value:
+    if exponent < 2:
+        return x if exponent else x.code.splat(1)
+    root = whole_power(x, exponent // 2)
+    return root * root * x if exponent % 2 else root * root
+
+
+def polynomial(x: Value, coefficients: list[float]) -> Value:
+    """The constant term comes first."""
+    total = x.code.splat(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = x.code.fma(total, x, coefficient)
+    return total
+
+
+def _lowest_exponent(x: Value) -> float:
+    return (x.code.limits.minexp + 0.5) * math.log(2)
+
+
+def _exponential_parts(x: Value) -> tuple[Value, Value]:
+    """Return 2^n and exp(r) - 1, where x = n log 2 + r and |r| <= log(2) / 2."""
+    code, limits = x.code, x.code.limits
+    x = code.maximum(x, _lowest_exponent(x))
+    # Adding this rounds to a whole number, and leaves the biased exponent in the lowest bits.
+    shifter = 1.5 * 2.0**limits.nmant + limits.maxexp - 1
+    shifted = code.fma(x, 1 / math.log(2), shifter)
+    n = shifted - shifter
+    r = code.fma(n, -_LOG_2_LOW, code.fma(n, -_LOG_2_HIGH, x))
+    terms = 6 if code.itemsize == 4 else 12
+    series = r * polynomial(r, [1 / math.factorial(k + 1) for k in range(terms)])
+    exponent = code.emit("bitcast", shifted, code.integers) << limits.nmant
+    return code.emit("bitcast", exponent, code.vector), series

@@ -1,0 +1,151 @@
+"""Work on single points and single pairs, in float64."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from numba import njit, types
+from numpy.typing import NDArray
+
+from .compiler import REORDER, array_type, callback, jit
+
+_NEAR_UNDERFLOW, _BOOST = 1e-250, 2.0**600
+
+
+def all_within(points: NDArray, lowest: float, highest: float, smallest: float) -> bool:
+    """Whether each value is in [lowest, highest], and is 0 or at least `smallest` in magnitude."""
+    return _range_check(points.dtype)(points.ravel(), lowest, highest, smallest)
+
+
+def normalised(points: NDArray, centred: bool, origin: NDArray) -> tuple[NDArray, NDArray]:
+    """Return unit vectors minus `origin`, and which points have no direction and became 0."""
+    if origin.shape != points.shape[1:]:
+        raise ValueError("the origin does not match the points")
+    units, empty = np.empty_like(points), np.empty(len(points), bool)
+    _normaliser(points.dtype)(points, centred, origin, units, empty)
+    return units, empty
+
+
+# The function is part of the signature, and differs in every process: there is nothing to cache.
+@njit(nogil=True)
+def fill_pairs(function: Any, arguments: tuple, x: Any, y: Any, out: Any) -> None:
+    for i in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            out[i, j] = function(x[i], y[j], *arguments)
+
+
+@functools.cache
+def repair(name: str, dtype: str) -> Any:
+    """The C function that `tiles.settle` calls for the squared distance of one pair."""
+    real = getattr(types, dtype)
+    point, mapping = types.CPointer(real), types.CPointer(types.float64)
+    signature = real(point, point, types.int64, mapping, types.int64)
+    return callback(_REPAIRS[name], signature, fastmath=REORDER)
+
+
+@functools.cache
+def _range_check(dtype: np.dtype) -> Any:
+    bound = array_type(dtype, 1).dtype
+    return jit(_all_within, signature=(array_type(dtype, 1), bound, bound, bound))
+
+
+def _all_within(values: NDArray, lowest: float, highest: float, smallest: float) -> bool:
+    within = True
+    for i in range(values.size):
+        x = values[i]
+        within &= (x >= lowest) & (x <= highest) & ((abs(x) >= smallest) | (x == 0))
+    return within
+
+
+@functools.cache
+def _normaliser(dtype: np.dtype) -> Any:
+    results = array_type(dtype, 2, writable=True), array_type(bool, 1, writable=True)
+    signature = (array_type(dtype, 2), types.boolean, array_type(float, 1), *results)
+    return jit(_normalise, signature=signature)
+
+
+def _normalise(points: Any, centred: bool, origin: Any, units: Any, empty: Any) -> None:
+    features = points.shape[1]
+    for i in range(len(points)):
+        point = points[i]
+        mean, boost, inverse = _direction(point, features, centred)
+        empty[i] = inverse == 0
+        for k in range(features):
+            units[i, k] = (point[k] - mean) * boost * inverse - origin[k]
+
+
+@jit(fastmath=REORDER, forceinline=True)
+def _direction(x: Any, features: int, centred: bool) -> tuple[float, float, float]:
+    """The unit vector is (x - mean) * boost * inverse. `inverse` is 0 where there is none."""
+    mean = 0.0
+    if centred:
+        first = x[0] + 0.0
+        for k in range(features):
+            mean += x[k] - first
+        mean = first + mean / features
+    boost, squares = 1.0, _sum_of_squares(x, features, mean, 1.0)
+    if squares < _NEAR_UNDERFLOW:
+        boost, squares = _BOOST, _sum_of_squares(x, features, mean, _BOOST)
+    return mean, boost, 1 / math.sqrt(squares) if squares else 0.0
+
+
+@jit(forceinline=True, fastmath=REORDER)
+def _sum_of_squares(x: Any, features: int, mean: float, boost: float) -> float:
+    squares = 0.0
+    for k in range(features):
+        value = _scaled(x[k] - mean, boost)
+        squares += value * value
+    return squares
+
+
+@jit(fastmath=False)
+def _scaled(value: float, factor: float) -> float:
+    """A product that the optimiser may not regroup."""
+    return value * factor
+
+
+def _plain(x: Any, y: Any, features: int, mapping: Any, rank: int) -> float:
+    squares = 0.0
+    for k in range(features):
+        squares += (x[k] - y[k]) * (x[k] - y[k])
+    return squares
+
+
+def _whitened(x: Any, y: Any, features: int, mapping: Any, rank: int) -> float:
+    """`mapping` is (rank, features)."""
+    differences = 0
+    for k in range(features):
+        differences += x[k] != y[k]
+    squares = 0.0
+    for axis in range(rank if differences else 0):
+        along = 0.0
+        for k in range(features):
+            along += (x[k] - y[k]) * mapping[axis * features + k]
+        squares += along * along
+    return squares
+
+
+def _directions(x: Any, y: Any, features: int, mapping: Any, centred: int) -> float:
+    x_mean, x_boost, x_inverse = _direction(x, features, centred != 0)
+    y_mean, y_boost, y_inverse = _direction(y, features, centred != 0)
+    squares = 0.0
+    for k in range(features):
+        u = _scaled(_scaled(x[k] - x_mean, x_boost), x_inverse)
+        v = _scaled(_scaled(y[k] - y_mean, y_boost), y_inverse)
+        squares += (u - v) * (u - v)
+    return squares
+
+
+def _spherical(x: Any, y: Any, features: int, mapping: Any, rank: int) -> float:
+    """The squared chord between two (latitude, longitude) pairs."""
+    north, east = math.sin((x[0] - y[0]) / 2), math.sin((x[1] - y[1]) / 2)
+    return 4 * abs(north * north + math.cos(x[0]) * math.cos(y[0]) * (east * east))
+
+
+_REPAIRS = {
+    "plain": _plain,
+    "whitened": _whitened,
+    "directions": _directions,
+    "spherical": _spherical,
+}

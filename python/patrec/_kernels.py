@@ -1,0 +1,159 @@
+"""The names and parameters of kernels, and their sums and products."""
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._checks import as_real
+
+_METRIC = {"metric": None, "cov": None, "precision": None}
+# As in scikit-learn, a `gamma` of None stands for 1 / features.
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "linear": {},
+    "polynomial": {"degree": 3, "gamma": None, "coef0": 1.0},
+    "rbf": {"gamma": None, **_METRIC},
+    "laplacian": {"gamma": None, **_METRIC},
+    "sigmoid": {"gamma": None, "coef0": 1.0},
+    "cosine": {},
+    "chi2": {"gamma": 1.0},
+    "additive_chi2": {},
+    "matern": {"length_scale": 1.0, "nu": 1.5, **_METRIC},
+    "constant": {"value": 1.0},
+    "sum": {"terms": None},
+    "product": {"terms": None},
+}
+_ALIASES = {"poly": "polynomial", "gaussian": "rbf"}
+
+
+class Kernel:
+    """A kernel with its parameters. Kernels add and multiply, with each other and with numbers.
+
+    `kernel` and `params` are those of `kernel_matrix`, which takes the result as its `kernel`.
+    Calling it on X, (n, features), and Y, (m, features), gives the (n, m) matrix, so it also
+    serves as the kernel of scikit-learn's `SVC`.
+    """
+
+    __array_ufunc__ = None  # Makes NumPy's numbers defer to the operators here.
+
+    def __init__(self, kernel: Any = "rbf", **params: Any) -> None:
+        resolve_kernel(kernel, params, features=1)
+        if isinstance(kernel, Kernel):
+            kernel, params = kernel.kernel, kernel.params
+        self.kernel: Any = kernel
+        self.params: dict[str, Any] = {name: _own(value) for name, value in params.items()}
+
+    def __call__(self, X: ArrayLike, Y: ArrayLike | None = None, **options: Any) -> NDArray:
+        from .pairwise import kernel_matrix
+
+        return kernel_matrix(X, Y, self, **options)
+
+    def __add__(self, other: "Kernel | float") -> "Kernel":
+        return self._joined("sum", other)
+
+    def __mul__(self, other: "Kernel | float") -> "Kernel":
+        return self._joined("product", other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __repr__(self) -> str:
+        if self.kernel in ("sum", "product"):
+            sign = " + " if self.kernel == "sum" else " * "
+            return f"({sign.join(map(repr, self.params['terms']))})"
+        settings = "".join(f", {name}={value!r}" for name, value in self.params.items())
+        return f"Kernel({self.kernel!r}{settings})"
+
+    def _joined(self, how: str, other: Any) -> "Kernel":
+        if isinstance(other, Real):
+            other = Kernel("constant", value=other)
+        if not isinstance(other, Kernel):
+            return NotImplemented
+        terms = [k.params["terms"] if k.kernel == how else [k] for k in (self, other)]
+        return Kernel(how, terms=[*terms[0], *terms[1]])
+
+
+def resolve_kernel(kernel: Any, params: Mapping[str, Any], features: int) -> tuple[Any, dict]:
+    """Return the kernel's own name, or the user's function, and all its checked parameters."""
+    if isinstance(kernel, Kernel):
+        if given := [name for name, value in params.items() if value is not None]:
+            raise ValueError(f"a Kernel holds its own parameters; got {', '.join(given)} too")
+        kernel, params = kernel.kernel, kernel.params
+    if callable(kernel):
+        return kernel, dict(params)
+    name = _ALIASES.get(kernel.lower(), kernel.lower()) if isinstance(kernel, str) else None
+    if name not in _DEFAULTS:
+        names = ", ".join(list(_DEFAULTS)[:-3])
+        raise ValueError(f"kernel must be a Kernel, a function or one of {names}; got {kernel!r}")
+    values = dict(_DEFAULTS[name])
+    for key, value in params.items():
+        if value is None:
+            continue
+        if key not in values:
+            takes = ", ".join(values) or "no parameters"
+            raise ValueError(f"kernel {kernel!r} takes {takes}; got {key}")
+        values[key] = _CHECKS[key](value, key) if key in _CHECKS else value
+    if values.get("gamma", 0) is None:
+        values["gamma"] = 1 / features
+    if "terms" in values:
+        _terms(values["terms"], "terms")
+    return name, values
+
+
+def _finite(value: Any, name: str) -> float:
+    if not isinstance(value, float | Real) or not math.isfinite(value):
+        raise ValueError(f"{name} must be a finite number; got {value!r}")
+    return float(value)
+
+
+def _not_negative(value: Any, name: str) -> float:
+    if _finite(value, name) < 0:
+        raise ValueError(f"{name} must not be negative; got {value!r}")
+    return float(value)
+
+
+def _smoothness(value: Any, name: str) -> float:
+    if not isinstance(value, Real) or not float(value) > 0:
+        raise ValueError(f"{name} must be a positive number or infinity; got {value!r}")
+    return float(value)
+
+
+def _lengths(value: Any, name: str) -> NDArray:
+    lengths = as_real(value, name).astype(np.float64)
+    if lengths.ndim > 1 or not ((lengths > 1e-150) & (lengths < 1e150)).all():
+        raise ValueError(f"{name} must be a positive number, or one per feature; got {value!r}")
+    return lengths
+
+
+def _metric(value: Any, name: str) -> str:
+    if value != "mahalanobis":
+        raise ValueError(f"a kernel's {name} must be None or 'mahalanobis'; got {value!r}")
+    return value
+
+
+def _terms(value: Any, name: str) -> Any:
+    if not (isinstance(value, list | tuple) and value and all(type(k) is Kernel for k in value)):
+        raise ValueError(f"{name} must be a list of Kernel objects; got {value!r}")
+    return value
+
+
+_CHECKS = {
+    "gamma": _not_negative,
+    "degree": _not_negative,
+    "value": _not_negative,
+    "coef0": _finite,
+    "nu": _smoothness,
+    "length_scale": _lengths,
+    "metric": _metric,
+}
+
+
+def _own(value: Any) -> Any:
+    """Plain data that later edits to the original do not reach."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, list):
+        return [_own(item) for item in value]
+    return np.array(value) if hasattr(value, "__array__") else value

@@ -1,0 +1,74 @@
+"""Distances in a kernel's feature space: sqrt(k(x, x) + k(y, y) - 2 k(x, y))."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._jit.matrix import Recipe, plain
+from .._kernels import resolve_kernel
+from ._kernel_plans import combine, decaying_plan, kernel_plan, unit_vectors
+from ._plan import DOUBLE, Plan, Task, Tiled, take
+
+_DIAGONAL_ROWS = 32
+
+
+def feature_space_plan(kernel: Any, params: Mapping[str, Any], task: Task) -> Plan:
+    return _Root(_squares(kernel, params, task.in_double()))
+
+
+def _squares(kernel: Any, params: Mapping[str, Any], task: Task) -> Plan:
+    """Where the three terms reduce to a form that does not cancel, use it."""
+    name, values = resolve_kernel(kernel, params, task.features)
+    plain_metric = all(values.get(key) is None for key in ("metric", "cov", "precision"))
+    if name in ("linear", "cosine"):
+        prepare = plain if name == "linear" else unit_vectors
+        return Tiled(task, Recipe(DOUBLE, "square"), prepare=prepare, row_steps=100)
+    if name in ("rbf", "chi2") or (name == "laplacian" and plain_metric):
+        return decaying_plan(name, values, task, steady=True, decay="decay gap")
+    if name == "sum":
+        return combine(np.add, values["terms"], task, lambda term, _: _squares(term, {}, task))
+    return _ThreeTerms(kernel_plan(kernel, params, task, steady=True))
+
+
+class _Derived(Plan):
+    def __init__(self, inner: Plan) -> None:
+        self._inner, self.dtype, self.bounds = inner, inner.dtype, inner.bounds
+        self.seconds, self.row_seconds = inner.seconds + 2e-9, inner.row_seconds
+        self.commutes = inner.commutes
+
+
+class _Root(_Derived):
+    def prepare(self, rows: NDArray) -> Any:
+        return self._inner.prepare(rows)
+
+    def fill(self, x: Any, y: Any, out: NDArray) -> None:
+        self._inner.fill(x, y, out)
+        if not np.isfinite(out.max()):
+            raise ValueError("the kernel overflows or gives NaN on these points")
+        np.sqrt(np.maximum(out, 0, out=out), out=out)
+
+
+class _ThreeTerms(_Derived):
+    """k(x, x) comes from the same code as k(x, y), so that equal rows cancel exactly."""
+
+    def __init__(self, inner: Plan) -> None:
+        super().__init__(inner)
+        self._rows_at_once = _DIAGONAL_ROWS if inner.seconds < 1e-7 else 1
+        self.row_seconds += inner.seconds * self._rows_at_once + 2e-5 / self._rows_at_once
+
+    def prepare(self, rows: NDArray) -> Any:
+        points, own = self._inner.prepare(rows), np.empty(len(rows))
+        for start in range(0, len(rows), self._rows_at_once):
+            part = slice(start, start + self._rows_at_once)
+            some, square = take(points, part), np.empty((len(own[part]),) * 2)
+            self._inner.fill(some, some, square)
+            own[part] = square.diagonal()
+        return points, own
+
+    def fill(self, x: Any, y: Any, out: NDArray) -> None:
+        self._inner.fill(x[0], y[0], out)
+        with np.errstate(invalid="ignore", over="ignore"):
+            out *= -2
+            out += x[1][:, None] + y[1]

@@ -1,0 +1,55 @@
+"""Mahalanobis distances to one point."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._checks import as_matrix, as_real, require_finite
+from .._metrics import LARGEST_VALUE, resolve_metric
+from .._progress import Progress
+from .._scheduler import run_blocks
+from ._euclidean import whitened
+from ._plan import DOUBLE, SINGLE, VECTOR_SECONDS
+
+_GROUP_VALUES = 1 << 16
+_LEAST_ROWS = 96
+
+
+def mahalanobis(
+    X: ArrayLike,
+    mean: ArrayLike,
+    *,
+    cov: ArrayLike | None = None,
+    precision: ArrayLike | None = None,
+    threads: int | None = None,
+    progress: Progress = None,
+) -> NDArray:
+    """Return sqrt((x - mean)' M (x - mean)) for each row of X, (n, features), as (n,).
+
+    M is `precision`, or the inverse of `cov`; each is (features, features). With neither, the
+    covariance is estimated from X. The result is float32 if X is, and otherwise float64.
+    """
+    points = as_matrix(X, "X")
+    features = points.shape[1]
+    centre = np.ascontiguousarray(as_real(mean, "mean"), DOUBLE)
+    if centre.shape != (features,):
+        raise ValueError(f"mean must have shape ({features},); got {centre.shape}")
+    require_finite(centre, "mean", LARGEST_VALUE)
+    metric = resolve_metric("mahalanobis", {"cov": cov, "precision": precision}, points)
+    assert metric.whitening is not None
+    axes = np.ascontiguousarray(metric.whitening.T)
+    result = np.empty(len(points), SINGLE if points.dtype == SINGLE else DOUBLE)
+    group = max(_LEAST_ROWS, _GROUP_VALUES // features)
+
+    def work(start: int, stop: int) -> None:
+        for top in range(start, stop, group):
+            rows = slice(top, min(top + group, stop))
+            lengths = np.sqrt(
+                whitened(axes.T).embed(np.ascontiguousarray(points[rows], DOUBLE), centre).norms
+            )
+            if not np.isfinite(lengths.max()):
+                require_finite(points, "X", LARGEST_VALUE)
+            result[rows] = lengths
+
+    seconds = (axes.size / 8 + 2 * features + 8) * VECTOR_SECONDS
+    run_blocks(work, len(points), seconds, step=32, threads=threads, progress=progress)
+    return result

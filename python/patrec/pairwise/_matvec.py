@@ -1,0 +1,61 @@
+"""A kernel matrix times weights, tile by tile."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._blas import serial_blas
+from .._checks import as_real, require_finite
+from .._progress import Progress
+from ._arguments import make_task
+from ._kernel_plans import kernel_plan
+from ._plan import SINGLE, VECTOR_SECONDS, Plan
+from ._sweep import render, streams_columns, sweep, with_enough_precision
+
+
+def kernel_matvec(
+    X: ArrayLike,
+    Y: ArrayLike | None,
+    weights: ArrayLike,
+    kernel: Any = "rbf",
+    *,
+    threads: int | None = None,
+    progress: Progress = None,
+    **params: Any,
+) -> NDArray:
+    """Return `kernel_matrix(X, Y, kernel, **params) @ weights` without storing the matrix.
+
+    X is (n, features), Y is (m, features) or None for X, and `weights` is (m,) or (m, k). The
+    result is (n,) or (n, k): float32 if all three are, and otherwise float64.
+    """
+    task, given = make_task(X, Y), as_real(weights, "weights")
+    if given.ndim not in (1, 2) or len(given) != len(task.Y):
+        count = len(task.Y)
+        raise ValueError(f"weights must have shape ({count},) or ({count}, k); got {given.shape}")
+    require_finite(given, "weights")
+    if given.dtype != SINGLE:
+        task = task.in_double()
+    shared_rows = streams_columns(len(task.X), len(task.Y))
+
+    def run(plan: Plan) -> NDArray:
+        factors = np.ascontiguousarray(given, plan.dtype)
+        total = np.zeros((len(task.X), *given.shape[1:]))
+        plan.seconds += factors[:1].nbytes * VECTOR_SECONDS / 16
+
+        def add(part: tuple[slice, NDArray]) -> None:
+            total[part[0]] += part[1]
+
+        def visit(x: Any, y: Any, rows: slice, columns: slice) -> Any:
+            tile = np.empty((rows.stop - rows.start, columns.stop - columns.start), plan.dtype)
+            render(plan, x, y, tile)
+            part = rows, tile @ factors[columns]
+            # Rows that several threads contribute to are summed later, in order.
+            return part if shared_rows else add(part)
+
+        with serial_blas:
+            sweep(plan, task.X, task.Y, visit, threads=threads, progress=progress, gather=add)
+        return total.astype(task.dtype, copy=False)
+
+    return with_enough_precision(task, functools.partial(kernel_plan, kernel, params), run)

@@ -1,0 +1,104 @@
+"""What the sweep needs to know about a kernel or a distance."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._jit.matrix import Recipe, plain
+from .._jit.vectors import VECTOR_BYTES
+from .._metrics import LARGEST_VALUE
+
+SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
+VECTOR_SECONDS = 0.2e-9  # One step of arithmetic on one vector.
+
+
+class Task(NamedTuple):
+    X: NDArray
+    Y: NDArray
+    dtype: np.dtype  # The least precision to compute in.
+
+    @property
+    def features(self) -> int:
+        return self.X.shape[1]
+
+    def in_double(self) -> "Task":
+        return Task(self.X, self.Y, DOUBLE)
+
+
+class Bounds(NamedTuple):
+    """The values that a plan is accurate for. Zero is always among them."""
+
+    lowest: float
+    highest: float
+    smallest: float = 0.0  # In magnitude.
+
+
+WIDEST = {SINGLE: Bounds(-1e15, 1e15), DOUBLE: Bounds(-LARGEST_VALUE, LARGEST_VALUE)}
+
+
+class Plan:
+    """Turns rows into points, once, and pairs of points into entries."""
+
+    dtype: np.dtype
+    bounds: Bounds
+    seconds: float  # Roughly, for one entry.
+    row_seconds = 0.0  # For preparing one row.
+    commutes = True  # Whether exchanging the two points changes no bit of an entry.
+    single_pass = False  # Whether `fill` is as good on large tiles as on those that fit a cache.
+
+    def prepare(self, rows: NDArray) -> Any:
+        """From contiguous rows of `dtype`, make nested tuples of arrays with an item per row."""
+        raise NotImplementedError
+
+    def fill(self, x: Any, y: Any, out: NDArray) -> object:
+        raise NotImplementedError
+
+
+class Tiled(Plan):
+    """A compiled recipe, with optional steps in NumPy before and after it."""
+
+    def __init__(
+        self,
+        task: Task,
+        recipe: Recipe,
+        steps: float = 1,
+        *,
+        bounds: Bounds | None = None,
+        prepare: Callable[[NDArray], Any] = plain,
+        row_steps: float = 0,
+        after: Callable[[Any, Any, NDArray], object] | None = None,
+        after_seconds: float = 0,
+    ) -> None:
+        """`steps` and `row_steps` count arithmetic per feature, for an entry and for a row."""
+        self.dtype, self.bounds = task.dtype, bounds or WIDEST[task.dtype]
+        self._recipe, self._prepare, self._after = recipe, prepare, after
+        step_seconds = VECTOR_SECONDS * task.dtype.itemsize / VECTOR_BYTES
+        self.seconds = (task.features * steps + 24) * step_seconds + after_seconds
+        self.row_seconds = task.features * row_steps * step_seconds
+        self.single_pass = after is None
+
+    def prepare(self, rows: NDArray) -> Any:
+        return self._prepare(rows)
+
+    def fill(self, x: Any, y: Any, out: NDArray) -> int:
+        repairs = self._recipe.fill(x, y, out)
+        if self._after:
+            self._after(x, y, out)
+        return repairs
+
+
+def take(points: Any, rows: slice) -> Any:
+    """Slice what `Plan.prepare` made."""
+    if isinstance(points, np.ndarray):
+        return points[rows]
+    return tuple.__new__(type(points), [take(part, rows) for part in points])
+
+
+def sample(rows: NDArray, count: int, dtype: np.dtype) -> NDArray:
+    """Up to `count` rows, evenly spread. Values that the sweep will refuse become 0."""
+    with np.errstate(over="ignore"):
+        spread = np.array(rows[:: -(-len(rows) // count)], dtype, order="C")
+    spread[~(np.abs(spread) <= WIDEST[dtype].highest)] = 0
+    return spread

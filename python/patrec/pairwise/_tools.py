@@ -1,0 +1,173 @@
+"""Tools for the spaces that kernels and inner products stand for."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._blas import serial_blas
+from .._checks import as_count, as_matrix, require_finite
+from .._jit.monomials import fill_monomials, monomial_runs
+from .._kernels import resolve_kernel
+from .._metrics import LARGEST_VALUE, resolve_metric
+from .._progress import Progress
+from .._scheduler import run_blocks
+from ._arguments import allocate
+from ._matrices import kernel_matrix
+from ._plan import DOUBLE, SINGLE
+
+_ROUNDING = 1e-10  # The accuracy of a kernel's entries, relative to the largest.
+_GROUP_VALUES = 1 << 15
+_VALUE_SECONDS = 1e-9
+
+
+class MercerCheck(NamedTuple):
+    """What `mercer_check` found. It is true as a bool if the sample passed."""
+
+    symmetric: bool
+    positive_semidefinite: bool
+    asymmetry: float  # The largest |k(x, y) - k(y, x)|.
+    smallest_eigenvalue: float
+
+    def __bool__(self) -> bool:
+        return self.symmetric and self.positive_semidefinite
+
+
+def mercer_check(
+    X: ArrayLike,
+    kernel: Any = "rbf",
+    *,
+    max_samples: int = 1000,
+    threads: int | None = None,
+    progress: Progress = None,
+    **params: Any,
+) -> MercerCheck:
+    """Test Mercer's two conditions, up to rounding, on evenly spaced rows of X, (n, features).
+
+    A failure proves that the function is no kernel. A pass proves nothing about other points.
+    """
+    points = as_matrix(X, "X")
+    if not len(points):
+        raise ValueError("X has no rows to check the kernel on")
+    require_finite(points, "X", LARGEST_VALUE)
+    count = min(len(points), as_count(max_samples, "max_samples"))
+    points = points[np.arange(count) * len(points) // count].astype(DOUBLE)
+    K = kernel_matrix(points, points, kernel, threads=threads, progress=progress, **params)
+    require_finite(K, "the kernel matrix")
+    asymmetry, error = float(np.abs(K - K.T).max()), _ROUNDING * float(np.abs(K).max())
+    with serial_blas:
+        smallest = float(np.linalg.eigvalsh((K + K.T) / 2 if asymmetry else K)[0])
+    return MercerCheck(asymmetry <= error, smallest >= -error * count**0.5, asymmetry, smallest)
+
+
+def center_kernel(
+    K: ArrayLike,
+    K_train: ArrayLike | None = None,
+    *,
+    threads: int | None = None,
+    progress: Progress = None,
+) -> NDArray:
+    """Return the kernel matrix of points whose training mean is subtracted in feature space.
+
+    K is (n, n), between the training points. With `K_train`, (n, n), K is (m, n), between other
+    points and the training points. The result is float32 if K is, and otherwise float64.
+    """
+    matrix, name = as_matrix(K, "K"), "K" if K_train is None else "K_train"
+    train = matrix if K_train is None else as_matrix(K_train, name)
+    count = matrix.shape[1]
+    if train.shape != (count, count):
+        raise ValueError(f"{name} must have shape ({count}, {count}); got {train.shape}")
+    out = allocate(matrix.shape, SINGLE if matrix.dtype == SINGLE else DOUBLE, "centre it in parts")
+    group, seconds = max(1, _GROUP_VALUES // count), count * _VALUE_SECONDS
+
+    def column_sums(start: int, stop: int) -> NDArray:
+        with np.errstate(invalid="ignore"):
+            return train[start:stop].sum(axis=0, dtype=DOUBLE)
+
+    def centre(start: int, stop: int) -> None:
+        for top in range(start, stop, group):
+            rows = slice(top, min(top + group, stop))
+            centred = np.subtract(matrix[rows], means, out=out[rows])
+            sums = np.einsum("ij->i", centred)
+            if not np.isfinite(sums).all():
+                require_finite(matrix, "K")
+            centred -= sums[:, None] / count
+
+    sums = np.sum(run_blocks(column_sums, count, seconds, fixed=True, threads=threads), axis=0)
+    if not np.isfinite(sums).all():
+        require_finite(train, name)
+    means = (sums / count).astype(out.dtype)
+    run_blocks(centre, len(matrix), seconds, threads=threads, progress=progress)
+    return out
+
+
+def polynomial_features(
+    X: ArrayLike,
+    degree: int = 3,
+    *,
+    gamma: float | None = None,
+    coef0: float = 1.0,
+    threads: int | None = None,
+    progress: Progress = None,
+) -> NDArray:
+    """Return phi(X), (n, monomials), where phi(x) . phi(y) = (gamma x . y + coef0)^degree.
+
+    The defaults are the polynomial kernel's. Columns are in the order of scikit-learn's
+    `PolynomialFeatures`; with coef0=0, only those of the full degree are there.
+    """
+    points, degree = as_matrix(X, "X"), as_count(degree, "degree")
+    _, values = resolve_kernel("polynomial", {"gamma": gamma, "coef0": coef0}, points.shape[1])
+    if values["coef0"] < 0:
+        raise ValueError(f"with a negative coef0 there is no real feature map; got {coef0!r}")
+    require_finite(points, "X", LARGEST_VALUE)
+    constant = int(values["coef0"] > 0)
+    variables = points.shape[1] + constant
+    width = math.comb(variables + degree - 1, degree)
+    advice = "use the polynomial kernel, which needs no features"
+    out = allocate((len(points), width), SINGLE if points.dtype == SINGLE else DOUBLE, advice)
+    if not len(points):
+        return out
+    runs = monomial_runs(variables, degree)
+    factors = np.sqrt(_multinomials(runs)).astype(out.dtype)
+
+    def work(start: int, stop: int) -> None:
+        scaled = np.empty((stop - start, variables), out.dtype)
+        scaled[:, :constant] = math.sqrt(values["coef0"])
+        np.multiply(
+            points[start:stop], math.sqrt(values["gamma"]), scaled[:, constant:], dtype=out.dtype
+        )
+        fill_monomials(scaled, runs, factors, out[start:stop])
+
+    run_blocks(work, len(points), width * _VALUE_SECONDS, threads=threads, progress=progress)
+    return out
+
+
+def _multinomials(runs: NDArray) -> NDArray:
+    """How often each monomial occurs when a sum of the variables is raised to the degree."""
+    counts, first, repeats = np.ones(1), np.array([-1]), np.zeros(1)
+    for degree, lengths in enumerate(runs, 1):
+        variable = np.repeat(np.arange(len(lengths)), lengths)
+        parent = np.arange(len(variable)) - (lengths.cumsum() - len(counts))[variable]
+        repeats = np.where(first[parent] == variable, repeats[parent], 0) + 1
+        counts, first = counts[parent] * degree / repeats, variable
+    return counts
+
+
+def whitening_map(
+    X: ArrayLike | None = None, *, cov: ArrayLike | None = None, precision: ArrayLike | None = None
+) -> NDArray[np.float64]:
+    """Return W, (features, rank), with (x @ W) . (y @ W) = x' M y.
+
+    Give one of: `precision`, which is M; `cov`, its inverse; or points X, (n, features), whose
+    covariance is estimated. Directions that M ignores, or in which X is constant, are dropped.
+    """
+    arguments = {"X": X, "cov": cov, "precision": precision}
+    given = {name: value for name, value in arguments.items() if value is not None}
+    if len(given) != 1:
+        raise ValueError(f"give one of X, cov and precision; got {' and '.join(given) or 'none'}")
+    [(name, value)] = given.items()
+    matrix = as_matrix(value, name)
+    whitening = resolve_metric("mahalanobis", given if X is None else {}, matrix).whitening
+    assert whitening is not None
+    return whitening
