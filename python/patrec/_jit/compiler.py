@@ -1,14 +1,19 @@
 """How every Numba function is compiled and cached."""
 
+import contextlib
 import functools
 import hashlib
-from collections.abc import Callable
+import pickle
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
+from numba.core.runtime import rtsys
+from numba.core.sigutils import normalize_signature
 
 # Lets sums vectorise, while NaN and infinity keep their meaning, unlike with fastmath=True.
 REORDER = {"reassoc", "contract", "nsz"}
@@ -21,8 +26,13 @@ def jit(function: Any = None, /, *, signature: Any = None, **options: Any) -> An
     """
     if function is None:
         return functools.partial(jit, signature=signature, **options)
-    decorator = functools.partial(numba.njit, signature, nogil=True, no_cfunc_wrapper=True)
-    return _cached(decorator, function, signature, options)
+    options = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy", **options}
+    dispatcher = numba.njit(**options)(_stamped(function, signature))
+    _enable_cache(dispatcher)
+    if signature is not None:
+        dispatcher.compile(signature)
+        dispatcher.disable_compile()
+    return dispatcher
 
 
 def callback(function: Any, signature: Any, variant: object = (), **options: Any) -> Any:
@@ -30,11 +40,33 @@ def callback(function: Any, signature: Any, variant: object = (), **options: Any
 
     `variant` tells apart the closures that are made from one definition.
     """
-    decorator = functools.partial(numba.cfunc, signature)
-    return _cached(decorator, function, (signature, variant), options)
+    named, options = _stamped(function, (signature, variant)), {"error_model": "numpy", **options}
+    compiled = CFunc(named, normalize_signature(signature), {}, options)
+    _enable_cache(compiled)
+    compiled.compile()
+    return compiled
 
 
-def _cached(decorator: Callable, function: Any, variant: object, options: dict[str, Any]) -> Any:
+class _Cache(FunctionCache):
+    """A cache that loads quickly, and whose failures cost only time."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import all that it can compile, and SciPy: most of a process's start.
+        rtsys.initialize(context)
+        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
+            return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().save_overload(signature, result)
+
+
+def _enable_cache(compiled: Any) -> None:
+    with contextlib.suppress(RuntimeError):  # No folder is writable.
+        compiled._cache = _Cache(compiled.__wrapped__)
+
+
+def _stamped(function: Any, variant: object) -> Any:
     # Numba names a cache file after the function, and watches only that function's own source
     # file. A name that depends on every file here keeps an edited helper from going unnoticed.
     named = FunctionType(
@@ -42,10 +74,7 @@ def _cached(decorator: Callable, function: Any, variant: object, options: dict[s
     )
     stamp = hashlib.sha256(_sources_digest() + repr(variant).encode()).hexdigest()[:12]
     named.__qualname__ = f"{function.__name__}_{stamp}"
-    try:
-        return decorator(cache=True, error_model="numpy", **options)(named)
-    except RuntimeError:  # No folder is writable.
-        return decorator(error_model="numpy", **options)(named)
+    return named
 
 
 @functools.cache

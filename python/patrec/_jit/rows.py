@@ -27,12 +27,16 @@ def normalised(points: NDArray, centred: bool, origin: NDArray) -> tuple[NDArray
     return units, empty
 
 
-# The function is part of the signature, and differs in every process: there is nothing to cache.
-@njit(nogil=True)
 def fill_pairs(function: Any, arguments: tuple, x: Any, y: Any, out: Any) -> None:
     for i in range(out.shape[0]):
         for j in range(out.shape[1]):
             out[i, j] = function(x[i], y[j], *arguments)
+
+
+@functools.cache
+def compiled_fill_pairs() -> Any:
+    """Never cached: the user's function is in the signature, and is new in every process."""
+    return njit(nogil=True)(fill_pairs)
 
 
 @functools.cache

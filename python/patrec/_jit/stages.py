@@ -64,7 +64,7 @@ def run_stage(typing_context: Any, address: Any, *values: Any) -> Any:
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
         def flatten(kind: Any, value: Any) -> Iterator[Any]:
-            if isinstance(kind, types.BaseTuple):
+            if isinstance(kind, types.Tuple | types.UniTuple):
                 for i, member in enumerate(kind.types):
                     yield from flatten(member, builder.extract_value(value, i))
             elif isinstance(kind, types.Array):

@@ -11,7 +11,7 @@ from numba.extending import is_jitted
 from numpy.typing import NDArray
 
 from .._jit.matrix import Points, Recipe, plain
-from .._jit.rows import fill_pairs, normalised
+from .._jit.rows import compiled_fill_pairs, fill_pairs, normalised
 from .._kernels import resolve_kernel
 from .._metrics import resolve_metric
 from ._distance_plans import squarable
@@ -219,10 +219,14 @@ class Function(Plan):
         self._operands: tuple
         if is_jitted(function):
             call.apply_defaults()
-            self._fill, self._operands, self.seconds = fill_pairs, (function, call.args[2:]), 5e-8
+            self._fill, self._operands, self.seconds = (
+                compiled_fill_pairs(),
+                (function, call.args[2:]),
+                5e-8,
+            )
         else:
             bound = functools.partial(function, **params)
-            self._fill, self._operands, self.seconds = fill_pairs.py_func, (bound, ()), 1e-5
+            self._fill, self._operands, self.seconds = fill_pairs, (bound, ()), 1e-5
 
     def prepare(self, rows: NDArray) -> Any:
         return rows.copy()  # The function may write to its arguments.
