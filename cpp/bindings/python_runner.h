@@ -1,0 +1,59 @@
+// Runs the core's loops on the scheduler in patrec._scheduler.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <shared_mutex>
+
+#include "bindings/bindings.h"
+#include "search/runner.h"
+
+namespace patrec {
+
+// Create it while holding the GIL, and use it without.
+class PythonRunner final : public Runner {
+ public:
+  // `schedule` is a patrec._scheduler.Schedule.
+  explicit PythonRunner(py::handle schedule)
+      : Runner(schedule.attr("inline_seconds").cast<double>(),
+               schedule.attr("reports").cast<bool>()),
+        schedule_(schedule) {}
+
+ private:
+  // A second Ctrl-C can make the scheduler return while blocks still run. They must not outlive
+  // what they point to, so the loop waits for them itself, and turns away any that come later.
+  struct Gate {
+    std::shared_mutex mutex;
+    const Block* work;
+  };
+
+  struct Closer {
+    std::shared_ptr<Gate> gate;
+    ~Closer() {
+      const std::lock_guard lock(gate->mutex);
+      gate->work = nullptr;
+    }
+  };
+
+  void schedule(int64_t count, double item_seconds, int64_t step, bool main,
+                const Block& work) override {
+    const Closer closer{std::make_shared<Gate>()};
+    closer.gate->work = &work;
+    const py::gil_scoped_acquire gil;
+    const py::cpp_function block([gate = closer.gate](int64_t begin, int64_t end) {
+      const py::gil_scoped_release release;
+      const std::shared_lock lock(gate->mutex);
+      if (gate->work) (*gate->work)(begin, end);
+    });
+    schedule_.attr("run")(block, count, item_seconds, step, main);
+  }
+
+  int threads() override {
+    const py::gil_scoped_acquire gil;
+    return schedule_.attr("thread_count")().cast<int>();
+  }
+
+  py::handle schedule_;
+};
+
+}  // namespace patrec

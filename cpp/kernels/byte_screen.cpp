@@ -1,0 +1,141 @@
+#include "kernels/byte_screen.h"
+
+#include "kernels/candidates.h"
+#include "kernels/tiles.h"
+#include "simd/products.h"
+
+namespace patrec {
+namespace {
+
+constexpr int kVectors = kRegisters / 8;  // Per query in a tile.
+constexpr int kTilePoints = kVectors * kWords;
+
+Rounded round_to_codes(const double* values, const double* centre, double inverse_step,
+                       int64_t count, int8_t* codes) {
+  constexpr int kDoubles = kLanes<double>;
+  constexpr double kRounder = 0x1.8p52;  // Adding it leaves the nearest integer in the low bits.
+  F64 residue = {}, squares = {}, sum = {};
+  for (int64_t j = 0; j < count; j += kDoubles) {
+    const F64 scaled = (load<F64>(values + j) - load<F64>(centre + j)) * inverse_step;
+    const F64 clipped = min(max(scaled, splat<double>(-kCodeLimit)), splat(kCodeLimit - 1.0));
+    const F64 shifted = clipped + kRounder, code = shifted - kRounder;
+    residue = multiply_add(clipped - code, clipped - code, residue);
+    squares = multiply_add(code, code, squares);
+    sum += code;
+    store(codes + j, __builtin_convertvector(Vec<int64_t>(shifted), Vec<int8_t, kDoubles>));
+  }
+  const int32_t squared_codes = total(squares);
+  return {total(residue), squared_codes, -(squared_codes / 2 + kCodeOffset * int32_t(total(sum)))};
+}
+
+template <int kQueries>
+PATREC_INLINE void score_tile(const int8_t* points, int64_t groups, const int8_t* const* queries,
+                              I32 (&scores)[kQueries][kVectors]) {
+  for (int v = 0; v < kVectors; ++v)
+    for (int r = 0; r < kQueries; ++r) scores[r][v] = load<I32>(points + v * kBytes);
+  int64_t g = 0;
+  do {
+    points += kPanelGroupBytes;
+    I32 codes[kVectors];
+    for (int v = 0; v < kVectors; ++v) codes[v] = load<I32>(points + v * kBytes);
+#pragma GCC unroll 6
+    for (int r = 0; r < kQueries; ++r) {
+      const I32 query = splat(load<int32_t>(queries[r] + 4 * g));
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) scores[r][v] = dot_bytes(scores[r][v], query, codes[v]);
+    }
+  } while (++g < groups);
+}
+
+PATREC_INLINE const int8_t* tile_at(BytePanels panels, int64_t point) {
+  return panels.data + (point >> 6) * (panels.groups + 1) * kPanelGroupBytes + 4 * (point & 63);
+}
+static_assert(kPanelPoints == 64);
+
+template <class Scores>
+PATREC_INLINE Scores squared_distance(int32_t squared_codes, Scores scores) {
+  return max(squared_codes - scores - scores, Scores{});
+}
+
+PATREC_INLINE void append_winners(Probe& probe, const I32* scores, int64_t first, int64_t end) {
+  Probe local = probe;
+  for (int v = 0; v < kVectors; ++v, first += kWords)
+    append(local, __builtin_convertvector(squared_distance(local.squared_codes, scores[v]), F32),
+           lane_numbers() + int32_t(first),
+           greater(scores[v], splat(local.losing_score)) & first_lanes(end - first));
+  probe.count = local.count;
+}
+
+template <int kQueries>
+void scan_tiles(BytePanels panels, int64_t first, int64_t end, Probe* const* probes) {
+  const int8_t* queries[kQueries];
+  for (int r = 0; r < kQueries; ++r) queries[r] = static_cast<const int8_t*>(probes[r]->query);
+  for (int64_t point = first; point < end; point += kTilePoints) {
+    I32 scores[kQueries][kVectors];
+    score_tile(tile_at(panels, point), panels.groups, queries, scores);
+    uint32_t winners = 0;
+#pragma GCC unroll 6
+    for (int r = 0; r < kQueries; ++r) {
+      I32 best = scores[r][0];
+      for (int v = 1; v < kVectors; ++v) best = max(best, scores[r][v]);
+      winners |= uint32_t(greater(best, splat(probes[r]->losing_score)) != 0) << r;
+    }
+    if (!winners) continue;
+    // A copy, since indexing the scores by a variable would keep them out of registers.
+    I32 saved[kQueries][kVectors];
+#pragma GCC unroll 6
+    for (int r = 0; r < kQueries; ++r)
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) saved[r][v] = scores[r][v];
+    for (; winners; winners &= winners - 1) {
+      const int r = __builtin_ctz(winners);
+      append_winners(*probes[r], saved[r], point, end);
+    }
+  }
+}
+
+void scan(BytePanels panels, int64_t first, int64_t end, Probe* const* probes, int64_t count) {
+  for_tiles_of_panels(panels.data, (panels.groups + 1) * kPanelGroupBytes, first / kPanelPoints,
+                      (end + kPanelPoints - 1) / kPanelPoints, count,
+                      [&](auto size, int64_t i, int64_t panel, int64_t stop) {
+                        scan_tiles<size.value>(panels, panel * kPanelPoints,
+                                               min(end, stop * kPanelPoints), probes + i);
+                      });
+}
+
+void score(BytePanels panels, const int8_t* queries, int64_t stride, int64_t count, int32_t* out) {
+  const int64_t width = (panels.count + kPanelPoints - 1) / kPanelPoints * kPanelPoints;
+  for (int64_t point = 0; point < panels.count; point += kTilePoints)
+    for_tiles(count, [&](auto size, int64_t i) {
+      const int8_t* rows[size.value];
+      for (int r = 0; r < size.value; ++r) rows[r] = queries + (i + r) * stride;
+      I32 scores[size.value][kVectors];
+      score_tile(tile_at(panels, point), panels.groups, rows, scores);
+#pragma GCC unroll 6
+      for (int r = 0; r < size.value; ++r)
+#pragma GCC unroll 4
+        for (int v = 0; v < kVectors; ++v)
+          store(out + (i + r) * width + point + v * kWords, scores[r][v]);
+    });
+}
+
+void key_rows(const int8_t* rows, int64_t groups, const uint32_t* ids, int64_t count,
+              const int8_t* query, int32_t squared_codes, float* keys) {
+  visit_rows(rows, 4 * (groups + 1), ids, count, [&](int64_t i, const int8_t* row) {
+    I32 sum = {};
+    for (int64_t j = 0; j < 4 * groups; j += kBytes)
+      sum = dot_bytes(sum, load<I32>(query + j), load<I32>(row + 4 + j));
+    keys[i] = squared_distance(squared_codes, load<int32_t>(row) + total(sum));
+  });
+}
+
+}  // namespace
+
+template <>
+const ByteKernels& table_for<ByteKernels, simd::kIsa>() {
+  static constexpr ByteKernels kTable = {kCodeLimit, kCodeOffset, round_to_codes,
+                                         scan,       score,       key_rows};
+  return kTable;
+}
+
+}  // namespace patrec

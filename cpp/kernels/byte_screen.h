@@ -1,0 +1,49 @@
+// Squared distances between points rounded to one byte a feature.
+//
+// With q and x in codes, |q - x|^2 = |q|^2 - 2 * score, where score = bias(x) + (q + offset) . x
+// and bias(x) = -(|x|^2 / 2 + offset * sum(x)). Rounding the bias up can only lower a key.
+#pragma once
+
+#include "kernels/search_types.h"
+
+namespace patrec {
+
+inline constexpr int kPanelPoints = 64;
+inline constexpr int kPanelGroupBytes = 4 * kPanelPoints;
+inline constexpr int64_t kMostByteFeatures = 32768;  // Squared distances then fit in int32.
+
+// A panel holds its points' biases, then their codes in groups of four features.
+struct BytePanels {
+  const int8_t* data;
+  int64_t count;
+  int64_t groups;
+};
+
+struct Rounded {
+  double squared_residue;
+  int32_t squared_codes;
+  int32_t bias;
+};
+
+struct ByteKernels {
+  int code_limit;  // Codes lie in [-code_limit, code_limit).
+  int code_offset;
+
+  // Rounds (values - centre) * inverse_step after clipping it to the codes' range. The count is a
+  // multiple of 8.
+  Rounded (*round)(const double* values, const double* centre, double inverse_step, int64_t count,
+                   int8_t* codes);
+
+  // Screens points [first, end), which start a panel. Queries are codes plus the offset.
+  void (*scan)(BytePanels panels, int64_t first, int64_t end, Probe* const* probes, int64_t count);
+
+  // Writes the score of each query against every point of the panels, kPanelPoints a panel.
+  void (*score)(BytePanels panels, const int8_t* queries, int64_t stride, int64_t count,
+                int32_t* scores);
+
+  // Keys for listed rows of `groups` + 1 words: bias, then codes. The query ends in 64 zeros.
+  void (*key_rows)(const int8_t* rows, int64_t groups, const uint32_t* ids, int64_t count,
+                   const int8_t* query, int32_t squared_codes, float* keys);
+};
+
+}  // namespace patrec

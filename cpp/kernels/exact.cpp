@@ -1,0 +1,159 @@
+#include "kernels/exact.h"
+
+#include "kernels/prefetch.h"
+#include "simd/lanes.h"
+
+namespace patrec {
+namespace {
+
+using namespace simd;
+
+constexpr int kDoubles = kLanes<double>;
+
+template <class Visit>
+PATREC_INLINE auto with_values(Rows rows, Visit visit) {
+  if (rows.dtype == Dtype::float32) return visit(static_cast<const float*>(rows.data));
+  if (rows.dtype == Dtype::float64) return visit(static_cast<const double*>(rows.data));
+  return visit(static_cast<const uint8_t*>(rows.data));
+}
+
+void load_rows(Rows rows, int64_t first, int64_t count, double* out, int64_t stride) {
+  with_values(rows, [&](const auto* values) {
+    for (int64_t i = 0; i < count; ++i) {
+      const auto* __restrict row = values + (first + i) * rows.features;
+      double* __restrict to = out + i * stride;
+      for (int64_t j = 0; j < rows.features; ++j) to[j] = row[j];
+    }
+  });
+}
+
+// Without their signs, floats order as integers do, with NaN above infinity.
+template <class Bits, class T>
+bool magnitudes_within(const void* data, int64_t first, int64_t end, T limit) {
+  Bits largest = 0;
+  for (int64_t i = first; i < end; ++i)
+    largest = max<Bits>(largest, load<Bits>(static_cast<const T*>(data) + i) << 1);
+  return largest <= Bits(load<Bits>(&limit) << 1);
+}
+
+bool bounded(Rows rows, int64_t first, int64_t count, double limit) {
+  const int64_t begin = first * rows.features, end = begin + count * rows.features;
+  if (rows.dtype == Dtype::uint8) return true;
+  if (rows.dtype == Dtype::float64)
+    return magnitudes_within<uint64_t>(rows.data, begin, end, limit);
+  return magnitudes_within<uint32_t>(rows.data, begin, end, float(min<double>(limit, __FLT_MAX__)));
+}
+
+PATREC_INLINE double magnitude(double x) { return __builtin_fabs(x); }
+PATREC_INLINE F64 magnitude(F64 x) { return F64(Vec<uint64_t>(x) & (~uint64_t{0} >> 1)); }
+
+PATREC_INLINE double raised(double x, double p) { return __builtin_pow(x, p); }
+PATREC_INLINE F64 raised(F64 x, double p) {
+  for (int lane = 0; lane < kDoubles; ++lane) x[lane] = raised(x[lane], p);
+  return x;
+}
+
+constexpr auto kAdd = [](auto a, auto b) { return a + b; };
+
+// Eight running sums over at most 128 terms, as numpy.sum keeps.
+template <class T, class Term, class Join>
+PATREC_INLINE double sum_run(const T* x, const double* q, int64_t count, Term term, Join join) {
+  double sum = 0;
+  int64_t j = 0;
+  if (count >= 8) {
+    F64 sums[8 / kDoubles] = {};
+    for (; j + 8 <= count; j += 8)
+      for (int part = 0; part < 8 / kDoubles; ++part) {
+        const int64_t at = j + part * kDoubles;
+        sums[part] = join(sums[part], term(widen(x + at), load<F64>(q + at)));
+      }
+    const auto pair = [&](int i) {
+      return join(sums[i / kDoubles][i % kDoubles], sums[i / kDoubles][i % kDoubles + 1]);
+    };
+    sum = join(join(pair(0), pair(2)), join(pair(4), pair(6)));
+  }
+  for (; j < count; ++j) sum = join(sum, term(double(x[j]), q[j]));
+  return sum;
+}
+
+template <class T, class Term, class Join>
+double sum_halves(const T* x, const double* q, int64_t count, Term term, Join join) {
+  if (count <= 128) return sum_run(x, q, count, term, join);
+  const int64_t half = count / 16 * 8;
+  return join(sum_halves(x, q, half, term, join),
+              sum_halves(x + half, q + half, count - half, term, join));
+}
+
+template <class Term, class Join>
+void combine_rows(Rows rows, const uint32_t* ids, int64_t count, const double* query, double* out,
+                  Term term, Join join) {
+  const int64_t width = rows.features;
+  with_values(rows, [&](const auto* values) {
+    const auto one = [&](int64_t i, const auto* row) __attribute__((always_inline)) {
+      out[i] = width <= 128 ? sum_run(row, query, width, term, join)
+                            : sum_halves(row, query, width, term, join);
+    };
+    if (ids) return visit_rows(values, width, ids, count, one);
+    for (int64_t i = 0; i < count; ++i) one(i, values + i * width);
+  });
+}
+
+void combine(Norm norm, double p, Rows rows, const uint32_t* ids, int64_t count,
+             const double* query, double* out) {
+  const auto run = [&](auto term, auto join) {
+    combine_rows(rows, ids, count, query, out, term, join);
+  };
+  const auto gap = [](auto x, auto q) { return magnitude(x - q); };
+  switch (norm) {
+    case Norm::squares:
+      return run([](auto x, auto q) { return (x - q) * (x - q); }, kAdd);
+    case Norm::absolute:
+      return run(gap, kAdd);
+    case Norm::largest:
+      return run(gap, [](auto a, auto b) { return max(a, b); });
+    case Norm::power:
+      return run([=](auto x, auto q) { return raised(gap(x, q), p); }, kAdd);
+    case Norm::unequal:
+      return run([](auto x, auto q) { return x != q ? decltype(x){} + 1 : decltype(x){}; }, kAdd);
+  }
+}
+
+double dot(const double* a, const double* b, int64_t count) {
+  return sum_halves(a, b, count, [](auto x, auto q) { return x * q; }, kAdd);
+}
+
+template <int kRows>
+void transform_strip(const double* in, int64_t inputs, const double* strip, double* out,
+                     int64_t stride) {
+  for (int column = 0; column < kStripColumns; column += 2 * kDoubles) {
+    F64 sums[kRows][2] = {};
+    for (int64_t j = 0; j < inputs; ++j)
+      for (int r = 0; r < kRows; ++r)
+        for (int v = 0; v < 2; ++v)
+          sums[r][v] +=
+              in[r * stride + j] * load<F64>(strip + j * kStripColumns + column + v * kDoubles);
+    for (int r = 0; r < kRows; ++r)
+      for (int v = 0; v < 2; ++v) store(out + r * stride + column + v * kDoubles, sums[r][v]);
+  }
+}
+
+void transform(const double* in, int64_t count, int64_t inputs, const double* matrix,
+               int64_t strips, double* out, int64_t stride) {
+  for (int64_t s = 0; s < strips; ++s, matrix += inputs * kStripColumns, out += kStripColumns) {
+    int64_t i = 0;
+    for (; i + 4 <= count; i += 4)
+      transform_strip<4>(in + i * stride, inputs, matrix, out + i * stride, stride);
+    for (; i < count; ++i)
+      transform_strip<1>(in + i * stride, inputs, matrix, out + i * stride, stride);
+  }
+}
+
+}  // namespace
+
+template <>
+const ExactKernels& table_for<ExactKernels, simd::kIsa>() {
+  static constexpr ExactKernels kTable = {load_rows, bounded, combine, dot, transform};
+  return kTable;
+}
+
+}  // namespace patrec

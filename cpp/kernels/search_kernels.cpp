@@ -1,1 +1,0 @@
-#include "simd/vectors.h"

@@ -1,0 +1,35 @@
+// Plain views that the search engines hand to their kernels.
+#pragma once
+
+#include <cstdint>
+
+namespace patrec {
+
+// Kernels may touch this many elements past the end of a list of keys, positions or doubles.
+inline constexpr int kOverrun = 16;
+
+enum class Dtype { uint8, float32, float64 };
+
+struct Rows {
+  const void* data;
+  Dtype dtype;
+  int64_t count;
+  int64_t features;
+};
+
+// How the differences of two points combine into one number.
+enum class Norm { squares, absolute, largest, power, unequal };
+
+// One query on its way through a screen. A key is the screen's cheap stand-in for a distance; the
+// scan appends the key and position of each point whose key is at most `limit`.
+struct Probe {
+  const void* query;
+  float limit;
+  int32_t squared_codes;  // Byte screens: the query's squared length,
+  int32_t losing_score;   // and `limit` as the highest score that fails.
+  float* keys;
+  uint32_t* positions;
+  int64_t count;
+};
+
+}  // namespace patrec

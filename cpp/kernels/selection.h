@@ -1,0 +1,38 @@
+// Finding, keeping and ordering the smallest few of a list.
+#pragma once
+
+#include "kernels/search_types.h"
+
+namespace patrec {
+
+// Columns of equal length, `stride` apart: float coordinates, then one of ids.
+struct Columns {
+  float* data;
+  int64_t stride;
+  int coordinates;
+};
+
+struct SelectionKernels {
+  // The k-th smallest key, from 1. Scratch holds 2 * (count + kOverrun).
+  float (*kth_key)(const float* keys, int64_t count, int64_t k, float* scratch);
+
+  // Drops the candidates with keys above `limit`.
+  void (*keep)(Probe& probe, float limit);
+
+  // Moves out the positions of the candidates with keys at most `limit`, and counts them.
+  int64_t (*take)(Probe& probe, float limit, uint32_t* taken);
+
+  // Lists the places of the keys in (above, limit], and counts them.
+  int64_t (*find)(const float* keys, int64_t count, float above, float limit, uint32_t* places);
+
+  // Sorts by (distance, id) in quadratic time, but with no branch. Ids must differ.
+  void (*rank)(const double* distances, const uint32_t* ids, int count, double* sorted_distances,
+               uint32_t* sorted_ids);
+
+  // Copies [first, first + count) of every column so that the `left` points that are lowest on the
+  // widest coordinate come first. Scratch is as for kth_key.
+  void (*split)(Columns from, Columns to, int64_t first, int64_t count, int64_t left,
+                float* scratch);
+};
+
+}  // namespace patrec

@@ -1,0 +1,255 @@
+#include "search/byte_engine.h"
+
+#include <mutex>
+
+#include "kernels/prefetch.h"
+#include "search/boxes.h"
+#include "search/encoder.h"
+#include "search/spatial_order.h"
+#include "search/sweep.h"
+
+namespace patrec {
+namespace {
+
+constexpr int64_t kBlockPoints = 4 * kPanelPoints;
+
+class ByteEngine : public Engine {
+ public:
+  ByteEngine(std::shared_ptr<const Distance> distance, std::shared_ptr<const OwnedRows> rows,
+             const BytePlan& plan, Runner& runner)
+      : distance_(std::move(distance)),
+        rows_(std::move(rows)),
+        count_(rows_->view().count),
+        book_(*distance_, rows_->view(), plan),
+        panels_(count_, scanned_dimensions()) {
+    if (book_.reduced_dimensions) full_codes_ = CodeRows(count_, distance_->dimensions());
+    if (book_.guides) {
+      fill_in_order(runner);
+    } else {
+      encode_all(runner, [&](int64_t i, const Encoded& point) { put_scanned(panels_, i, point); });
+    }
+  }
+
+  const char* name() const override {
+    return book_.reduced_dimensions ? "byte scan on principal axes" : "byte scan";
+  }
+
+  int64_t bytes() const override {
+    return rows_->bytes() + panels_.bytes() + full_codes_.bytes() + ids_.bytes() + boxes_.bytes() +
+           book_.axes.bytes();
+  }
+
+  Pace pace(int64_t k) const override {
+    const double scan_seconds = count_ * (scanned_dimensions() + 12) * 2.5e-12;
+    const double answer_seconds = 3 * (std::min(k, count_) + 4) * distance_->row_seconds();
+    return {answer_seconds + scan_seconds, answer_seconds + 8 * scan_seconds, 192,
+            divide_up(count_, kBlockPoints * kFanOut)};
+  }
+
+  void search(Batch& batch, Part part) const override;
+
+  int guides() const override { return book_.guides; }
+
+  void guide(Rows queries, int64_t begin, int64_t end, float* columns,
+             int64_t stride) const override {
+    Encoder(book_).each(queries, nullptr, begin, end, [&](int64_t i, const Encoded& query) {
+      for (int c = 0; c < book_.guides; ++c) columns[c * stride + i] = query.projections[c];
+    });
+  }
+
+  std::shared_ptr<const OwnedRows> rows(Runner&) const override { return rows_; }
+
+ private:
+  class Screen;
+
+  int64_t scanned_dimensions() const {
+    return book_.reduced_dimensions ? book_.reduced_dimensions : distance_->dimensions();
+  }
+
+  template <class Store>
+  void put_scanned(Store& store, int64_t i, const Encoded& point) const {
+    if (book_.reduced_dimensions) return store.put(i, point.reduced.bias, point.reduced_codes);
+    store.put(i, point.full.bias, point.codes);
+  }
+
+  template <class Visit>
+  void encode_all(Runner& runner, Visit visit) {
+    std::mutex mutex;
+    const auto encode = [&](int64_t begin, int64_t end) {
+      Residues residues;
+      Encoder(book_).each(rows_->view(), nullptr, begin, end, [&](int64_t i, const Encoded& point) {
+        residues.include(point.residues);
+        if (book_.reduced_dimensions) full_codes_.put(i, point.full.bias, point.codes);
+        visit(i, point);
+      });
+      const std::lock_guard lock(mutex);
+      residues_.include(residues);
+    };
+    runner.run(count_, distance_->row_seconds(), encode, kPanelPoints, true);
+  }
+
+  void fill_in_order(Runner& runner) {
+    const int guides = book_.guides;
+    CodeRows unordered(count_, scanned_dimensions());
+    Buffer<float> coordinates(count_ * guides);
+    SpatialOrder order(count_, guides);
+    encode_all(runner, [&](int64_t i, const Encoded& point) {
+      put_scanned(unordered, i, point);
+      for (int c = 0; c < guides; ++c)
+        order.columns()[c * order.stride() + i] = coordinates[i * guides + c] =
+            point.projections[c];
+    });
+    ids_ = order.sort(kBlockPoints, runner);
+
+    boxes_ = Boxes<float>(divide_up(count_, kBlockPoints), guides);
+    const auto fill = [&](int64_t begin, int64_t end) {
+      float sides[kMostGuides][kBlockPoints];
+      for (int64_t first = begin; first < end; first += kBlockPoints) {
+        const int64_t count = std::min(kBlockPoints, end - first);
+        visit_rows(unordered.row(0), 4 * (unordered.groups() + 1), &ids_[first], count,
+                   [&](int64_t i, const int8_t* row) { panels_.put(first + i, row); });
+        visit_rows(coordinates.data(), guides, &ids_[first], count,
+                   [&](int64_t i, const float* at) {
+                     for (int c = 0; c < guides; ++c) sides[c][i] = at[c];
+                   });
+        for (int c = 0; c < guides; ++c) boxes_.enclose(first / kBlockPoints, c, sides[c], count);
+      }
+    };
+    runner.run(count_, (scanned_dimensions() + 200) * kByteSeconds, fill, kBlockPoints);
+  }
+
+  std::shared_ptr<const Distance> distance_;
+  std::shared_ptr<const OwnedRows> rows_;
+  int64_t count_;
+  Codebook book_;
+  Residues residues_;
+  CodePanels panels_;
+  CodeRows full_codes_;   // Where the panels hold reduced ones.
+  Buffer<uint32_t> ids_;  // Of the point at each position, where there are guides.
+  Boxes<float> boxes_;
+};
+
+class ByteEngine::Screen {
+ public:
+  Screen(const ByteEngine& engine, Batch& batch)
+      : engine_(engine),
+        book_(engine.book_),
+        batch_(batch),
+        encoder_(book_),
+        selection_(active_table<SelectionKernels>()),
+        box_kernels_(active_table<FloatKernels>().get(false, Norm::squares)),
+        stride_(book_.distance.stride()),
+        full_stride_(book_.grid.stride()),
+        code_stride_(full_stride_ + round_up(book_.reduced_dimensions, 64)),
+        prepared_(batch.count * stride_),
+        codes_(batch.count * code_stride_, 0),
+        states_(batch.count) {
+    encoder_.each(
+        batch.queries, batch.rows, 0, batch.count, [&](int64_t slot, const Encoded& query) {
+          State& state = states_[slot];
+          state.residues = query.residues;
+          state.squared_codes = query.full.squared_codes;
+          state.scanned_squared_codes = (reduces() ? query.reduced : query.full).squared_codes;
+          std::copy_n(query.projections, book_.guides, state.guides);
+          std::copy_n(query.query_codes, full_stride_, codes(slot));
+          if (reduces())
+            book_.grid.add_offset(query.reduced_codes, book_.reduced_dimensions,
+                                  codes(slot) + full_stride_);
+        });
+  }
+
+  int64_t block_points() const { return kBlockPoints; }
+  int64_t points() const { return engine_.count_; }
+  bool has_boxes() const { return book_.guides; }
+
+  void start(int64_t slot, Probe& probe) {
+    encoder_.ruler().prepare(batch_.queries, batch_.rows[slot], &prepared_[slot * stride_]);
+    probe.query = codes(slot) + (reduces() ? full_stride_ : 0);
+    probe.squared_codes = states_[slot].scanned_squared_codes;
+  }
+
+  // Each stage's codes are within a residue of the last stage's, so each bound adds two residues.
+  void set_limits(int64_t slot, double radius, Probe& probe) {
+    State& state = states_[slot];
+    const Residues &own = state.residues, &stored = engine_.residues_;
+    const double reach = book_.distance.reach(radius) + own.embedding + stored.embedding;
+    const double likely = reach / book_.grid.step(), full = likely + own.full + stored.full;
+    const double scanned =
+        reduces() ? full / book_.reduced_grid.step() + own.reduced + stored.reduced : full;
+    // Projections are at most 128 * sqrt(kMostByteFeatures), and boxes hold them as floats.
+    const double boxed = full * (1 + 1e-5) + 0.02;
+    state.box_limit = as_limit(boxed * boxed);
+    state.kept_limit = as_limit(full * full);
+    state.likely_limit =
+        as_limit(likely * likely + own.full * own.full + stored.full * stored.full);
+    const double lowest_score = (probe.squared_codes - as_limit(scanned * scanned) * 1.0) / 2;
+    probe.losing_score = std::max<double>(std::ceil(lowest_score) - 1, INT32_MIN);
+  }
+
+  float box_limit(int64_t slot) const { return states_[slot].box_limit; }
+  float kept_limit(int64_t slot) const { return states_[slot].kept_limit; }
+  float likely_limit(int64_t slot) const { return states_[slot].likely_limit; }
+
+  void box_keys(int64_t slot, int64_t first, int64_t end, float* keys) const {
+    box_kernels_.box_keys({book_.guides, 0, 0}, engine_.boxes_.level().nodes, first / kFanOut,
+                          divide_up(end, kFanOut), states_[slot].guides, keys);
+  }
+
+  void scan(int64_t first, int64_t end, Probe* const* probes, int64_t count) const {
+    book_.kernels.scan(engine_.panels_.view(), first, end, probes, count);
+  }
+
+  void identify(int64_t slot, Probe& fresh) {
+    if (has_boxes())
+      for (int64_t i = 0; i < fresh.count; ++i)
+        fresh.positions[i] = engine_.ids_[fresh.positions[i]];
+    if (!reduces()) return;
+    const CodeRows& rows = engine_.full_codes_;
+    book_.kernels.key_rows(rows.row(0), rows.groups(), fresh.positions, fresh.count, codes(slot),
+                           states_[slot].squared_codes, fresh.keys);
+    batch_.work.refined += fresh.count;
+    selection_.keep(fresh, kept_limit(slot));
+  }
+
+  void measure(int64_t slot, const uint32_t* ids, int64_t count, double* distances) {
+    encoder_.ruler().measure(&prepared_[slot * stride_], engine_.rows_->view(), ids, count,
+                             distances);
+  }
+
+ private:
+  struct State {
+    float box_limit, kept_limit, likely_limit;
+    int32_t squared_codes, scanned_squared_codes;
+    Residues residues;
+    float guides[kMostGuides];
+  };
+
+  bool reduces() const { return book_.reduced_dimensions; }
+  int8_t* codes(int64_t slot) const { return &codes_[slot * code_stride_]; }
+
+  const ByteEngine& engine_;
+  const Codebook& book_;
+  Batch& batch_;
+  Encoder encoder_;
+  const SelectionKernels& selection_;
+  const NormKernels& box_kernels_;
+  int64_t stride_, full_stride_, code_stride_;
+  Buffer<double> prepared_;
+  Buffer<int8_t> codes_;
+  Buffer<State> states_;
+};
+
+void ByteEngine::search(Batch& batch, Part part) const {
+  Screen screen(*this, batch);
+  Sweep(screen, batch, part).run();
+}
+
+}  // namespace
+
+std::unique_ptr<Engine> make_byte_engine(std::shared_ptr<const Distance> distance,
+                                         std::shared_ptr<const OwnedRows> rows,
+                                         const BytePlan& plan, Runner& runner) {
+  return std::make_unique<ByteEngine>(std::move(distance), std::move(rows), plan, runner);
+}
+
+}  // namespace patrec

@@ -1,0 +1,147 @@
+#include "search/copies.h"
+
+#include <bit>
+#include <cmath>
+#include <vector>
+
+#include "search/sample.h"
+
+namespace patrec {
+namespace {
+
+constexpr int64_t kFewestRows = 256;
+constexpr double kCopiesThatMatter = 4;  // Of a typical row.
+
+uint64_t hash_bytes(const char* bytes, int64_t count) {
+  const auto mix = [](uint64_t hash, uint64_t word) {
+    const auto product = static_cast<unsigned __int128>(hash ^ word) * 0x9E3779B97F4A7C15;
+    return uint64_t(product) ^ uint64_t(product >> 64);
+  };
+  uint64_t hashes[4] = {1, 2, 3, 4}, word = 0;
+  int64_t at = 0;
+  for (; at + 32 <= count; at += 32)
+    for (int lane = 0; lane < 4; ++lane) {
+      std::memcpy(&word, bytes + at + 8 * lane, 8);
+      hashes[lane] = mix(hashes[lane], word);
+    }
+  uint64_t hash = 0x243F6A8885A308D3;
+  for (int lane = 0; at && lane < 4; ++lane) hash = mix(hash, hashes[lane]);
+  for (uint32_t half; at + 4 <= count; at += 4) {
+    std::memcpy(&half, bytes + at, 4);
+    hash = mix(hash, half);
+  }
+  for (; at < count; ++at) hash = mix(hash, uint8_t(bytes[at]));
+  return hash;
+}
+
+// Numbers distinct rows in the order in which it meets them.
+class Numbering {
+ public:
+  Numbering(Rows rows, int64_t most)
+      : rows_(rows), bytes_(row_bytes(rows)), slots_(std::bit_ceil<uint64_t>(2 * most), 0) {}
+
+  uint32_t hash(int64_t row) const { return hash_bytes(row_at(rows_, row), bytes_) >> 32; }
+
+  uint32_t number(uint32_t row, uint32_t hash) {
+    for (uint32_t at = hash;; ++at) {
+      uint32_t& slot = slots_[at & (slots_.size() - 1)];
+      if (!slot) {
+        groups.push_back({row, hash, 0});
+        slot = groups.size();
+      }
+      Group& group = groups[slot - 1];
+      if (group.hash == hash &&
+          (group.first == row ||
+           !std::memcmp(row_at(rows_, row), row_at(rows_, group.first), bytes_))) {
+        ++group.size;
+        return slot - 1;
+      }
+    }
+  }
+
+  struct Group {
+    uint32_t first, hash, size;
+  };
+  std::vector<Group> groups;
+
+ private:
+  Rows rows_;
+  int64_t bytes_;
+  Buffer<uint32_t> slots_;
+};
+
+// Draws rows independently: an even spread would miss copies that lie side by side.
+bool has_many_copies(Rows rows) {
+  const int64_t draws = 2 * std::sqrt(rows.count);
+  std::vector<uint32_t> drawn(draws);
+  uint64_t random = 1;
+  for (uint32_t& row : drawn) row = draw_below(rows.count, random);
+  std::sort(drawn.begin(), drawn.end());
+  drawn.erase(std::unique(drawn.begin(), drawn.end()), drawn.end());
+  Numbering numbering(rows, draws);
+  for (const uint32_t row : drawn) numbering.number(row, numbering.hash(row));
+  double pairs = 0;
+  for (const auto& group : numbering.groups) pairs += group.size * (group.size - 1.0);
+  return pairs * rows.count >= kCopiesThatMatter * draws * draws;
+}
+
+}  // namespace
+
+std::unique_ptr<Copies> Copies::find(Rows rows, Runner& runner) {
+  if (rows.count < kFewestRows || !has_many_copies(rows)) return nullptr;
+  Numbering numbering(rows, rows.count);
+  Buffer<uint32_t> labels(rows.count);  // First hashes, then groups.
+  runner.run(rows.count, row_bytes(rows) * kByteSeconds, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) labels[row] = numbering.hash(row);
+  });
+  // Numbering is serial. It goes in short runs, so that Ctrl-C is noticed between them.
+  const int64_t run = 1 + (1 << 25) / (row_bytes(rows) + 256);
+  for (int64_t first = 0; first < rows.count; first += run) {
+    const int64_t end = std::min(rows.count, first + run);
+    runner.run(1, (end - first) * 2e-8, [&](int64_t, int64_t) {
+      for (int64_t row = first; row < end; ++row) labels[row] = numbering.number(row, labels[row]);
+    });
+  }
+
+  auto copies = std::make_unique<Copies>();
+  const int64_t groups = numbering.groups.size();
+  copies->starts_ = Buffer<uint32_t>(groups + 1, 0);
+  copies->members_ = Buffer<uint32_t>(rows.count);
+  uint32_t* next = copies->starts_.data() + 1;
+  for (int64_t g = 1; g < groups; ++g) next[g] = next[g - 1] + numbering.groups[g - 1].size;
+  for (int64_t row = 0; row < rows.count; ++row) copies->members_[next[labels[row]]++] = row;
+  return copies;
+}
+
+Buffer<uint32_t> Copies::first_rows() const {
+  Buffer<uint32_t> rows(starts_.size() - 1);
+  for (int64_t g = 0; g < rows.size(); ++g) rows[g] = members_[starts_[g]];
+  return rows;
+}
+
+Buffer<uint32_t> Copies::groups() const {
+  Buffer<uint32_t> groups(members_.size());
+  for (int64_t g = 0; g + 1 < starts_.size(); ++g)
+    for (uint32_t at = starts_[g]; at < starts_[g + 1]; ++at) groups[members_[at]] = g;
+  return groups;
+}
+
+void Copies::expand(const Neighbours& groups, int64_t k, Neighbours& rows) const {
+  rows.count = 0;
+  for (int64_t i = 0; i < groups.count && rows.count < k;) {
+    const double distance = groups.distances[i];
+    const int64_t before = rows.count, first = i;
+    for (; i < groups.count && groups.distances[i] == distance; ++i) {
+      const uint32_t start = starts_[groups.ids[i]];
+      const int64_t count = std::min<int64_t>(starts_[groups.ids[i] + 1] - start, k - before);
+      rows.reserve(rows.count + count);
+      std::copy_n(&members_[start], count, &rows.ids[rows.count]);
+      std::fill_n(&rows.distances[rows.count], count, distance);
+      rows.count += count;
+    }
+    if (i > first + 1) std::sort(&rows.ids[before], &rows.ids[rows.count]);
+  }
+  rows.count = std::min(rows.count, k);
+}
+
+}  // namespace patrec

@@ -1,0 +1,78 @@
+// An engine holds distinct points and answers queries exactly. Engines differ only in speed.
+#pragma once
+
+#include <memory>
+
+#include "search/distance.h"
+#include "search/nearest.h"
+#include "search/rows.h"
+
+namespace patrec {
+
+// Pairs of a query and a point that reached each stage.
+struct Work {
+  int64_t screened = 0, refined = 0, measured = 0;
+};
+
+// Queries to answer together, and where their answers go.
+class Batch {
+ public:
+  Rows queries;
+  const uint32_t* rows;  // Of `queries`: the query in each slot.
+  int64_t count;
+  int64_t k;
+  Work work;
+
+  Batch(Rows queries, const uint32_t* rows, int64_t count, int64_t k)
+      : queries(queries), rows(rows), count(count), k(k) {}
+
+  virtual double radius(int64_t slot) = 0;
+  virtual void deliver(int64_t slot, const Neighbours& sorted) = 0;
+
+ protected:
+  ~Batch() = default;
+};
+
+// A batch that is run for its work and its radii, if given, and not for its answers.
+class Trial final : public Batch {
+ public:
+  using Batch::Batch;
+
+  const double* radii = nullptr;
+
+  double radius(int64_t slot) override { return radii ? radii[slot] : kInfinity; }
+  void deliver(int64_t, const Neighbours&) override {}
+};
+
+// One of several equal shares of the stored points.
+struct Part {
+  int64_t number, of;
+};
+
+class Engine {
+ public:
+  // What a query should cost, for the scheduler.
+  struct Pace {
+    double seconds;        // In a full batch,
+    double alone_seconds;  // and on its own.
+    int64_t batch;         // Queries that make a full batch.
+    int64_t most_parts;
+  };
+
+  virtual ~Engine() = default;
+
+  virtual const char* name() const = 0;
+  virtual int64_t bytes() const = 0;
+  virtual Pace pace(int64_t k) const = 0;
+  virtual void search(Batch& batch, Part part) const = 0;
+
+  // Coordinates by which to order queries, so that one finds what the last left in the cache.
+  virtual int guides() const = 0;
+  virtual void guide(Rows queries, int64_t begin, int64_t end, float* columns,
+                     int64_t stride) const = 0;
+
+  // The points in the order given, which an engine may share with its successor.
+  virtual std::shared_ptr<const OwnedRows> rows(Runner& runner) const = 0;
+};
+
+}  // namespace patrec

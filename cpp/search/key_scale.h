@@ -1,0 +1,52 @@
+// Converts a distance in the screens' space to a limit on the keys that the float kernels compute.
+#pragma once
+
+#include <cmath>
+
+#include "kernels/float_screen.h"
+#include "search/sweep.h"
+
+namespace patrec {
+
+class KeyScale {
+ public:
+  // `unit` is a typical difference: powers are taken relative to it, to stay in range.
+  KeyScale(Norm norm, double p, int64_t dimensions, double unit)
+      : norm_(norm == Norm::power && p > kLargestPower ? Norm::largest : norm),
+        space_{dimensions, float(p), std::round(float(std::log2(std::clamp(unit, 1e-30, 1e30))))},
+        growth_(std::exp((dimensions + 16) * 1.2e-7)) {
+    if (norm_ == Norm::power) growth_ *= std::exp2(p * kLog2Error + 1e-4) * (1 + kExp2Error);
+    // Covers what underflow can add to each term.
+    floor_ = dimensions * (key(1e-37) + 1e-37);
+  }
+
+  Norm norm() const { return norm_; }
+  Space space() const { return space_; }
+  double growth() const { return growth_; }
+
+  // No pair within `reach` has a higher key, even if each coordinate's difference is off by
+  // amounts that total at most `error`.
+  float limit(double reach, double error) const {
+    if (norm_ == Norm::unequal) return reach + 0.5 + reach * 1e-6;
+    if (norm_ == Norm::power && space_.p < 1)  // There is no triangle inequality, but x^p has one.
+      return as_limit((key(reach) + space_.dimensions * key(error) + floor_) * growth_);
+    return as_limit((key(reach + error) + floor_) * growth_);
+  }
+
+ private:
+  // Higher powers leave a float's range, and the largest difference is then nearly the distance.
+  static constexpr double kLargestPower = 12;
+
+  double key(double distance) const {
+    if (norm_ == Norm::squares) return distance * distance;
+    if (norm_ == Norm::power) return std::pow(distance * std::exp2(-space_.log2_unit), space_.p);
+    return distance;
+  }
+
+  Norm norm_;
+  Space space_;
+  double growth_;
+  double floor_;
+};
+
+}  // namespace patrec

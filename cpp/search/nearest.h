@@ -1,0 +1,76 @@
+// The exact best so far for one query.
+#pragma once
+
+#include "kernels/selection.h"
+#include "search/buffer.h"
+#include "search/distance.h"
+
+namespace patrec {
+
+inline constexpr int64_t kEvery = INT64_MAX / 4;  // As k: all points within the radius.
+
+struct Neighbour {
+  double distance;
+  int64_t id;
+
+  bool operator<(const Neighbour& other) const {
+    return distance < other.distance || (distance == other.distance && id < other.id);
+  }
+};
+
+// Neighbours in columns.
+struct Neighbours {
+  Buffer<double> distances;
+  Buffer<uint32_t> ids;
+  int64_t count = 0;
+
+  void reserve(int64_t size) {
+    distances.reserve(size, count);
+    ids.reserve(size, count);
+  }
+};
+
+// Sorts by (distance, id), in about linear time.
+class Sorter {
+ public:
+  Sorter();
+  void sort(Neighbours& neighbours);
+
+ private:
+  void sort_by_buckets(const Neighbours& neighbours);
+
+  const SelectionKernels& kernels_;
+  Neighbours sorted_;
+  Buffer<uint32_t> bucket_ends_;
+  Buffer<Neighbour> pairs_;
+};
+
+class Nearest {
+ public:
+  void reset(int64_t k, double radius) {
+    k_ = k;
+    radius_ = radius;
+    kept_.count = 0;
+  }
+
+  // Room for `count` more neighbours. Fill it, then call admit.
+  std::pair<double*, uint32_t*> room(int64_t count) {
+    kept_.reserve(kept_.count + count);
+    return {kept_.distances.data() + kept_.count, kept_.ids.data() + kept_.count};
+  }
+
+  void admit(int64_t count, Sorter& sorter);
+
+  // No point farther than this can be part of the answer.
+  double radius() const { return radius_; }
+
+  const Neighbours& answer(Sorter& sorter);
+
+ private:
+  Neighbours kept_;
+  int64_t k_ = 0;
+  double radius_ = 0;
+  bool sorted_ = true;
+};
+
+}  // namespace patrec

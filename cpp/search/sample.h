@@ -1,0 +1,37 @@
+// Small samples of the stored points, from which engines take their bearings.
+#pragma once
+
+#include "search/distance.h"
+
+namespace patrec {
+
+// Advances a fixed pseudo-random sequence. The count is below 2^32.
+inline uint32_t draw_below(int64_t count, uint64_t& state) {
+  state = state * 6364136223846793005 + 1442695040888963407;
+  return (state >> 32) * count >> 32;
+}
+
+// `wanted` distinct, rising row numbers that cover [0, count) and follow no period in the data.
+Buffer<uint32_t> spread_rows(int64_t count, int64_t wanted);
+
+// A point amid the rows, from which to take scaled and whitened differences.
+Buffer<double> choose_origin(const Distance& distance, Rows rows);
+
+// Points as doubles, padded with zeros to a multiple of 8.
+struct Sample {
+  int64_t count, dimensions, stride;
+  Buffer<double> values;
+
+  Sample(int64_t count, int64_t dimensions)
+      : count(count),
+        dimensions(dimensions),
+        stride(round_up(dimensions, 8)),
+        values(count * stride) {}
+
+  double* point(int64_t i) const { return values.data() + i * stride; }
+};
+
+// Up to `most` rows in the screens' space.
+Sample embed_sample(const Distance& distance, Rows rows, const double* origin, int64_t most);
+
+}  // namespace patrec

@@ -1,0 +1,20 @@
+// Spreads queries over threads, segments and parts of segments.
+#pragma once
+
+#include <span>
+
+#include "search/answers.h"
+#include "search/segment.h"
+
+namespace patrec {
+
+// Point ids run on from one segment to the next. With `leave_out_self`, query i skips point i.
+void search(std::span<const Segment> segments, Rows queries, bool leave_out_self, Answers& answers,
+            Runner& runner);
+
+// The same for a (queries, points) matrix of distances. Query i skips point first_self + i, unless
+// first_self is negative.
+void search_matrix(const double* distances, int64_t queries, int64_t points, int64_t first_self,
+                   Answers& answers);
+
+}  // namespace patrec

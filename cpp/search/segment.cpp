@@ -1,0 +1,54 @@
+#include "search/segment.h"
+
+#include "kernels/byte_screen.h"
+#include "search/float_engine.h"
+
+namespace patrec {
+
+Segment::Segment(std::shared_ptr<const Distance> distance, Rows rows, Runner& runner)
+    : distance_(std::move(distance)),
+      shape_{nullptr, rows.dtype, rows.count, rows.features},
+      distinct_(rows.count) {
+  require_in_range(rows, runner);
+  std::shared_ptr<const OwnedRows> owned;
+  if ((copies_ = Copies::find(rows, runner))) {
+    const Buffer<uint32_t> ids = copies_->first_rows();
+    distinct_ = ids.size();
+    owned = std::make_shared<OwnedRows>(rows, ids.data(), distinct_, runner);
+    rows = owned->view();
+  }
+  constexpr int64_t kTreeDimensions = 10;
+  if (!suits_bytes() || distance_->dimensions() <= kTreeDimensions) {
+    engine_ = make_float_engine(distance_, rows, runner);
+    return;
+  }
+  if (!owned) owned = std::make_shared<OwnedRows>(rows, nullptr, rows.count, runner);
+  engine_ = make_byte_engine(distance_, std::move(owned), {}, runner);
+}
+
+bool Segment::suits_bytes() const {
+  const int64_t dimensions = distance_->dimensions();
+  const int64_t extra_bytes = round_up(dimensions, 4) + 9;  // Codes, bias, id and a share of a box.
+  return distance_->norm() == Norm::squares && dimensions > 5 && dimensions <= kMostByteFeatures &&
+         (shape_.dtype == Dtype::uint8 || distance_->embeds() ||
+          2 * extra_bytes <= row_bytes(shape_));
+}
+
+Segment Segment::with_bytes(const BytePlan& plan, Runner& runner) const {
+  Segment other = *this;
+  other.engine_ = make_byte_engine(distance_, engine_->rows(runner), plan, runner);
+  return other;
+}
+
+Segment Segment::with_floats(Runner& runner) const {
+  Segment other = *this;
+  other.engine_ = make_float_engine(distance_, engine_->rows(runner)->view(), runner);
+  return other;
+}
+
+void Segment::copy_to(char* out, Runner& runner) const {
+  const Buffer<uint32_t> groups = copies_ ? copies_->groups() : Buffer<uint32_t>();
+  copy_rows(engine_->rows(runner)->view(), groups.data(), shape_.count, out, runner);
+}
+
+}  // namespace patrec

@@ -1,0 +1,199 @@
+// Runs a batch of queries over blocks of points, so that each block is read once for all of them.
+//
+// A Screen holds one batch's state for one engine:
+//   int64_t block_points(), points()
+//   void start(slot, Probe&)               readies a query
+//   void set_limits(slot, radius, Probe&)  for points that could lie within `radius`
+//   bool has_boxes()
+//   void box_keys(slot, first_block, end_block, keys), float box_limit(slot)
+//   void scan(first_point, end_point, probes, count)
+//   void identify(slot, Probe& fresh)      may swap keys for tighter ones, positions for ids
+//   float kept_limit(slot)                 the limit on such keys,
+//   float likely_limit(slot)               and the key that a point at the radius probably has
+//   void measure(slot, ids, count, distances)  rewrites `ids` as the engine's own
+#pragma once
+
+#include <numeric>
+#include <vector>
+
+#include "kernels/float_screen.h"
+#include "search/engine.h"
+#include "simd/isa.h"
+
+namespace patrec {
+
+template <class Screen>
+class Sweep {
+ public:
+  Sweep(Screen& screen, Batch& batch, Part part)
+      : screen_(screen),
+        batch_(batch),
+        selection_(active_table<SelectionKernels>()),
+        k_(batch.k),
+        most_fresh_(k_ >= screen.points() ? kMostDeferred : 2 * k_ + 12),
+        most_deferred_(k_ >= screen.points() ? 0 : kMostDeferred + 2 * k_),
+        capacity_(std::min(most_deferred_ + most_fresh_ + screen.block_points(), screen.points()) +
+                  2 * kLeafPoints),
+        keys_(batch.count * capacity_),
+        positions_(batch.count * capacity_),
+        scratch_(2 * (capacity_ + kOverrun)),
+        slots_(batch.count),
+        active_(batch.count) {
+    // Parts begin at whole nodes of boxes.
+    const int64_t blocks = divide_up(screen.points(), screen.block_points());
+    const int64_t unit = screen.has_boxes() ? kFanOut : 1, units = divide_up(blocks, unit);
+    first_block_ = units * part.number / part.of * unit;
+    end_block_ = std::min(blocks, units * (part.number + 1) / part.of * unit);
+  }
+
+  void run() {
+    for (int64_t i = 0; i < batch_.count; ++i) {
+      Slot& slot = slots_[i];
+      slot.keys = keys_.data() + i * capacity_;
+      slot.positions = positions_.data() + i * capacity_;
+      slot.number = i;
+      slot.nearest.reset(k_, batch_.radius(i));
+      screen_.start(i, slot);
+      screen_.set_limits(i, slot.nearest.radius(), slot);
+      active_[i] = &slot;
+    }
+    if (screen_.has_boxes()) {
+      visit_near_blocks();
+    } else {
+      for (int64_t block = first_block_; block < end_block_; ++block) visit(block, batch_.count);
+    }
+    for (Slot& slot : slots_) {
+      settle(slot);
+      measure(slot, kNoLimit);
+      batch_.deliver(slot.number, slot.nearest.answer(sorter_));
+    }
+  }
+
+ private:
+  static constexpr int64_t kMostDeferred = 256;
+  static constexpr float kNoLimit = std::numeric_limits<float>::infinity();
+
+  // The probe lists the deferred candidates, then the fresh ones.
+  struct Slot : Probe {
+    int64_t number;
+    int64_t deferred;
+    Nearest nearest;
+  };
+
+  struct Visit {
+    uint32_t slot;
+    float key;
+  };
+
+  // Each query's nearest few blocks come first: they give it a radius that rules out most others.
+  void visit_near_blocks() {
+    const int64_t blocks = end_block_ - first_block_, stride = round_up(blocks, kFanOut);
+    if (blocks <= 0) return;
+    const int64_t home_blocks = kHomeBlocks + 2 * k_ / screen_.block_points();
+    Buffer<float> keys(batch_.count * stride), home_key(batch_.count);
+    scratch_.reserve(2 * (blocks + kOverrun));
+    for (int64_t i = 0; i < batch_.count; ++i) {
+      float* own = keys.data() + i * stride;
+      screen_.box_keys(i, first_block_, end_block_, own);
+      home_key[i] = home_blocks >= blocks
+                        ? kNoLimit
+                        : selection_.kth_key(own, blocks, home_blocks, scratch_.data());
+    }
+    visit_blocks(keys.data(), stride, [&](int64_t i) { return std::pair(-1.0f, home_key[i]); });
+    if (home_blocks >= blocks) return;
+    for (Slot& slot : slots_) settle(slot);
+    visit_blocks(keys.data(), stride, [&](int64_t i) { return std::pair(home_key[i], kNoLimit); });
+  }
+  static constexpr int64_t kHomeBlocks = 4;
+
+  // Visits, for each query, the blocks whose keys are in the range that `wanted` gives it.
+  template <class Wanted>
+  void visit_blocks(const float* keys, int64_t stride, Wanted wanted) {
+    const int64_t blocks = end_block_ - first_block_;
+    Buffer<uint32_t> lists;
+    std::vector<int64_t> list_ends(batch_.count), visit_ends(blocks + 1);
+    int64_t total = 0;
+    for (int64_t i = 0; i < batch_.count; ++i) {
+      const auto [above, limit] = wanted(i);
+      lists.reserve(total + blocks, total);
+      total += selection_.find(keys + i * stride, blocks, above,
+                               std::min(limit, screen_.box_limit(i)), lists.data() + total);
+      list_ends[i] = total;
+    }
+    for (int64_t at = 0; at < total; ++at) ++visit_ends[lists[at] + 1];
+    std::partial_sum(visit_ends.begin(), visit_ends.end(), visit_ends.begin());
+    Buffer<Visit> visits(total);
+    for (int64_t i = 0, at = 0; i < batch_.count; ++i)
+      for (; at < list_ends[i]; ++at)
+        visits[visit_ends[lists[at]]++] = {uint32_t(i), keys[i * stride + lists[at]]};
+
+    for (int64_t block = 0, at = 0; block < blocks; ++block) {
+      int64_t count = 0;
+      for (; at < visit_ends[block]; ++at) {
+        active_[count] = &slots_[visits[at].slot];
+        count += visits[at].key <= screen_.box_limit(visits[at].slot);
+      }
+      if (count) visit(first_block_ + block, count);
+    }
+  }
+
+  void visit(int64_t block, int64_t count) {
+    const int64_t first = block * screen_.block_points();
+    const int64_t end = std::min(screen_.points(), first + screen_.block_points());
+    screen_.scan(first, end, active_.data(), count);
+    batch_.work.screened += count * (end - first);
+    for (int64_t i = 0; i < count; ++i) {
+      Slot& slot = *static_cast<Slot*>(active_[i]);
+      if (slot.count - slot.deferred >= most_fresh_) settle(slot);
+    }
+  }
+
+  // Measures only the candidates that will probably shrink the radius. The others wait, since a
+  // later radius rules most of them out for nothing.
+  void settle(Slot& slot) {
+    if (slot.count == slot.deferred) return;
+    Probe fresh = slot;
+    fresh.keys += slot.deferred, fresh.positions += slot.deferred, fresh.count -= slot.deferred;
+    screen_.identify(slot.number, fresh);
+    slot.count = slot.deferred + fresh.count;
+    if (slot.count > k_) {
+      const float kth = selection_.kth_key(slot.keys, slot.count, k_, scratch_.data());
+      measure(slot, std::min(kth, screen_.likely_limit(slot.number)));
+    } else {
+      measure(slot, screen_.likely_limit(slot.number));
+    }
+    selection_.keep(slot, screen_.kept_limit(slot.number));
+    if (slot.count > most_deferred_) measure(slot, kNoLimit);
+    slot.deferred = slot.count;
+  }
+
+  void measure(Slot& slot, float limit) {
+    if (!slot.count) return;
+    const auto [distances, ids] = slot.nearest.room(slot.count);
+    const int64_t count = selection_.take(slot, limit, ids);
+    if (!count) return;
+    screen_.measure(slot.number, ids, count, distances);
+    batch_.work.measured += count;
+    slot.nearest.admit(count, sorter_);
+    screen_.set_limits(slot.number, slot.nearest.radius(), slot);
+  }
+
+  Screen& screen_;
+  Batch& batch_;
+  const SelectionKernels& selection_;
+  int64_t k_, most_fresh_, most_deferred_, capacity_;
+  int64_t first_block_, end_block_;
+  Buffer<float> keys_;
+  Buffer<uint32_t> positions_;
+  Buffer<float> scratch_;
+  std::vector<Slot> slots_;
+  std::vector<Probe*> active_;
+  Sorter sorter_;
+};
+
+// Rounds a limit up to a float, and to infinity where the keys could overflow.
+inline float as_limit(double limit) {
+  return limit < 1e38 ? float(limit * (1 + 1e-6)) : std::numeric_limits<float>::infinity();
+}
+
+}  // namespace patrec

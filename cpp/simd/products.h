@@ -1,0 +1,66 @@
+// Multiply-and-add, for floats and for bytes.
+#pragma once
+
+#include "simd/vectors.h"
+
+namespace patrec::simd {
+namespace {
+
+// Rounds once or twice, depending on the target: for screens only.
+template <class V>
+PATREC_INLINE V multiply_add(V a, V b, V sum) {
+  [[maybe_unused]] constexpr bool single = sizeof(a[0]) == 4;
+#if defined(PATREC_AVX512)
+  if constexpr (single) return _mm512_fmadd_ps(a, b, sum);
+  if constexpr (!single) return _mm512_fmadd_pd(a, b, sum);
+#elif defined(PATREC_AVX2)
+  if constexpr (single) return _mm256_fmadd_ps(a, b, sum);
+  if constexpr (!single) return _mm256_fmadd_pd(a, b, sum);
+#elif defined(__aarch64__)
+  if constexpr (single) return V(vfmaq_f32(float32x4_t(sum), float32x4_t(a), float32x4_t(b)));
+  if constexpr (!single) return V(vfmaq_f64(float64x2_t(sum), float64x2_t(a), float64x2_t(b)));
+#else
+  return a * b + sum;
+#endif
+}
+
+// A code is a signed integer in [-kCodeLimit, kCodeLimit). Byte products take one operand as it is
+// and the other plus kCodeOffset, since x86 multiplies signed by unsigned bytes.
+#if defined(PATREC_AVX512)
+constexpr int kCodeLimit = 128, kCodeOffset = 128;
+#elif defined(PATREC_AVX2)
+constexpr int kCodeLimit = 64, kCodeOffset = 64;  // pmaddubsw would saturate on eight bits.
+#else
+constexpr int kCodeLimit = 128, kCodeOffset = 0;
+#endif
+
+// Adds to each lane of `sum` the dot product of the four bytes in that lane of the other two.
+PATREC_INLINE I32 dot_bytes(I32 sum, I32 offset_codes, I32 codes) {
+#if defined(PATREC_AVX512)
+  // With the intrinsic, GCC copies every accumulator at every step.
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(offset_codes), "v"(codes));
+  return sum;
+#elif defined(PATREC_AVX2)
+  const __m256i pairs = _mm256_maddubs_epi16(__m256i(offset_codes), __m256i(codes));
+  return sum + I32(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+#elif defined(PATREC_NEONDOT)
+  return I32(vdotq_s32(int32x4_t(sum), int8x16_t(offset_codes), int8x16_t(codes)));
+#else
+  using I16 = Vec<int16_t>;
+  const auto even = [](I32 v) { return I16(Vec<uint16_t>(v) << 8) >> 8; };
+  const auto odd = [](I32 v) { return I16(v) >> 8; };
+  const auto dot_pairs = [](I16 a, I16 b) {
+#if defined(__x86_64__)
+    return I32(_mm_madd_epi16(__m128i(a), __m128i(b)));
+#else
+    const I32 products = I32(a * b);
+    return (I32(U32(products) << 16) >> 16) + (products >> 16);
+#endif
+  };
+  return sum + dot_pairs(even(offset_codes), even(codes)) +
+         dot_pairs(odd(offset_codes), odd(codes));
+#endif
+}
+
+}  // namespace
+}  // namespace patrec::simd
