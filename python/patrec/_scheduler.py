@@ -44,9 +44,8 @@ def run_blocks(
     if seconds < INLINE_SECONDS and not progress:
         return [work(0, count)] if count else []
 
-    nested = getattr(_this_thread, "in_block", False)
-    workers = 1 if nested else thread_count(threads)
-    workers = max(1, min(workers, -(-count // step), int(2 * seconds / INLINE_SECONDS)))
+    worthwhile = min(-(-count // step), int(2 * seconds / INLINE_SECONDS))
+    workers = max(1, min(_threads_here(threads), worthwhile))
     job = _Job(work, count, max(item_seconds, 1e-12), step, workers, fixed)
     with reporting(progress) as report:
         try:
@@ -57,6 +56,36 @@ def run_blocks(
         if report:
             report(count, count)
     return results
+
+
+class Schedule:
+    """One call's `threads=` and `progress=`, for C++ code that has several loops to run."""
+
+    __slots__ = ("_progress", "_threads", "inline_seconds", "reports")
+
+    def __init__(self, threads: int | None, progress: Progress) -> None:
+        check_threads(threads)
+        self._threads, self._progress = threads, progress
+        self.inline_seconds = INLINE_SECONDS
+        self.reports = bool(progress)
+
+    def thread_count(self) -> int:
+        return _threads_here(self._threads)
+
+    def run(
+        self,
+        work: Callable[[int, int], None],
+        count: int,
+        item_seconds: float,
+        step: int,
+        main: bool,
+    ) -> None:
+        progress = self._progress if main else None
+        run_blocks(work, count, item_seconds, step=step, threads=self._threads, progress=progress)
+
+
+def _threads_here(threads: int | None) -> int:
+    return 1 if getattr(_this_thread, "in_block", False) else thread_count(threads)
 
 
 class _Job(Generic[Result]):

@@ -1,0 +1,178 @@
+"""Unchanging sets of points. An index swaps one for the next, so queries need no lock."""
+
+from collections.abc import Sequence
+from numbers import Real
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._checks import require_finite
+from .._core import search as core
+from .._metrics import LARGEST_VALUE, Metric
+from .._progress import Progress
+from .._scheduler import Schedule
+from . import _planner
+from ._inputs import Neighbours, RadiusNeighbours, nothing_within
+from ._matrix_index import MatrixIndex
+
+_LONE_QUERY_WEIGHT = 8  # A query on its own costs about as much as this many in a batch.
+_KERNEL_FORMS = {
+    "linear": "euclidean",
+    "cosine": "cosine_kernel",
+    "rbf": "rbf_kernel",
+    "laplacian": "laplacian_kernel",
+}
+
+
+class _Run:
+    """A segment, and how many more queries it takes to repay a better engine."""
+
+    __slots__ = ("due", "segment")
+
+    def __init__(self, segment: core.Segment, due: float) -> None:
+        self.segment, self.due = segment, due
+
+
+class EngineStore:
+    """Runs of points, each at least twice as long as the next, under compiled engines."""
+
+    def __init__(self, distance: core.Distance, empty: NDArray, runs: Sequence[_Run] = ()) -> None:
+        self._distance, self._empty, self._runs = distance, empty, runs
+        self._waiting = [run for run in runs if run.due < np.inf]
+        self._chain = core.Chain([run.segment for run in runs])
+        self.count = sum(len(run.segment) for run in runs)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(run.segment.nbytes for run in self._runs)
+
+    @property
+    def engine(self) -> str:
+        return self._runs[0].segment.engine if self._runs else "none"
+
+    def points(self, schedule: Schedule) -> NDArray:
+        parts = [run.segment.points(schedule) for run in self._runs] or [self._empty.copy()]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def extended(self, points: NDArray, schedule: Schedule) -> "EngineStore":
+        runs, parts, count = list(self._runs), [points], len(points)
+        while runs and len(runs[-1].segment) < min(2 * count, core.MOST_SEGMENT_POINTS - count):
+            parts.insert(0, runs.pop().segment.points(schedule))
+            count += len(parts[0])
+        points = points if len(parts) == 1 else np.concatenate(parts)
+        for start in range(0, count, core.MOST_SEGMENT_POINTS):
+            rows = points[start : start + core.MOST_SEGMENT_POINTS]
+            segment = core.Segment(self._distance, rows, schedule)
+            runs.append(
+                _Run(segment, _planner.queries_to_repay(segment, self._distance.dimensions))
+            )
+        return EngineStore(self._distance, self._empty, runs)
+
+    def nearest(
+        self, Q: NDArray, k: int, leave_out_self: bool, threads: int | None, progress: Progress
+    ) -> Neighbours:
+        if self._waiting:
+            self._tune_if_due(len(Q), threads)
+        return self._chain.nearest(Q, k, leave_out_self, Schedule(threads, progress))
+
+    def within(
+        self,
+        Q: NDArray,
+        radii: NDArray[np.float64],
+        leave_out_self: bool,
+        threads: int | None,
+        progress: Progress,
+    ) -> RadiusNeighbours:
+        if self._waiting:
+            self._tune_if_due(len(Q), threads)
+        return self._chain.within(Q, radii, leave_out_self, Schedule(threads, progress))
+
+    def _tune_if_due(self, queries: int, threads: int | None) -> None:
+        """Threads may race here. At worst one tunes again, and every engine answers alike."""
+        for run in self._waiting:
+            run.due -= queries + _LONE_QUERY_WEIGHT
+            if run.due <= 0:
+                run.due = np.inf
+                try:
+                    schedule = Schedule(threads, None)
+                    run.segment = _planner.best_engine(run.segment, self._distance, schedule)
+                except MemoryError:
+                    continue  # The engine in place needs no more.
+                except BaseException:
+                    run.due = 0
+                    raise
+                self._chain = core.Chain([run.segment for run in self._runs])
+                self._waiting = [other for other in self._waiting if other is not run]
+
+
+class KernelStore:
+    """Points under a kernel whose distance no screen bounds. Every distance is computed."""
+
+    engine = "full scan"
+
+    def __init__(self, metric: Metric, points: NDArray) -> None:
+        from ..pairwise import kernel_distances
+
+        def distances(Q: NDArray) -> NDArray:
+            return kernel_distances(Q, points, metric.kernel, **metric.kernel_params)
+
+        if len(points):
+            distances(points[:1])  # Bad parameters and points should fail now.
+        self._metric, self._points = metric, points
+        self._index = MatrixIndex(distances, len(points))
+        self.count, self.nbytes = len(points), points.nbytes
+
+    def points(self, schedule: Schedule) -> NDArray:
+        return self._points.copy()
+
+    def extended(self, points: NDArray, schedule: Schedule) -> "KernelStore":
+        _require_in_range(points)
+        return KernelStore(self._metric, np.concatenate([self._points, points]))
+
+    def nearest(
+        self, Q: NDArray, k: int, leave_out_self: bool, threads: int | None, progress: Progress
+    ) -> Neighbours:
+        _require_in_range(Q)
+        return self._index.query(
+            Q, k, leave_out_self=leave_out_self, threads=threads, progress=progress
+        )
+
+    def within(
+        self,
+        Q: NDArray,
+        radii: NDArray[np.float64],
+        leave_out_self: bool,
+        threads: int | None,
+        progress: Progress,
+    ) -> RadiusNeighbours:
+        _require_in_range(Q)
+        if not self.count:
+            return nothing_within(len(Q))
+        radius = np.broadcast_to(radii, len(Q))
+        return self._index.query_radius(
+            Q, radius, leave_out_self=leave_out_self, threads=threads, progress=progress
+        )
+
+
+def empty_store(metric: Metric, like: NDArray) -> EngineStore | KernelStore:
+    """Return a store for points shaped like these."""
+    features = like.shape[1]
+    empty = np.empty((0, features), like.dtype)
+    form, parameter = metric.form, metric.p
+    if form == "kernel":
+        radial = metric.kernel in ("rbf", "laplacian")
+        params = dict(metric.kernel_params)
+        gamma = params.pop("gamma", 1 / features) if radial else 1
+        usable = isinstance(gamma, Real) and 0 < float(gamma) < np.inf and not params
+        if not (usable and isinstance(metric.kernel, str) and metric.kernel in _KERNEL_FORMS):
+            return KernelStore(metric, empty)
+        form, parameter = _KERNEL_FORMS[metric.kernel], float(gamma)
+    distance = core.Distance(form, features, parameter, metric.scale, metric.whitening)
+    return EngineStore(distance, empty)
+
+
+def _require_in_range(points: NDArray) -> None:
+    try:
+        require_finite(points, "an input", LARGEST_VALUE)
+    except ValueError as error:
+        raise core.OutOfRange(str(error)) from None

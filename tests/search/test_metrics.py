@@ -1,0 +1,129 @@
+import numpy as np
+import pytest
+
+import patrec
+from patrec import reference
+from tests.search.data import assert_same, draw, under_every_engine
+
+
+def metrics(features):
+    rng = np.random.default_rng(3)
+    root = rng.normal(size=(features, features + 2))
+    weights = rng.random(features) * 3
+    return [
+        ("sqeuclidean", {}),
+        ("manhattan", {}),
+        ("chebyshev", {}),
+        *[("minkowski", {"p": p}) for p in (0.5, 1, 1.5, 3, 20, np.inf)],
+        *[("minkowski", {"p": p, "w": weights}) for p in (0.7, 1, 2, 3)],
+        ("cosine", {}),
+        ("correlation", {}),
+        ("seuclidean", {}),
+        ("seuclidean", {"V": weights + 0.1}),
+        ("hamming", {}),
+        ("mahalanobis", {}),
+        ("mahalanobis", {"cov": root @ root.T}),
+        ("mahalanobis", {"precision": root[:, :2] @ root[:, :2].T}),
+        *[("kernel", {"kernel": name}) for name in ("linear", "cosine", "rbf", "laplacian")],
+        ("kernel", {"kernel": "rbf", "gamma": 30.0}),
+        *([("haversine", {})] if features == 2 else []),
+    ]
+
+
+@pytest.mark.parametrize("features", [2, 5, 19])
+def test_distances_match_the_twin(features):
+    X, Q = draw("gaussian", 40, 3, features)
+    for metric, params in [*metrics(features), ("kernel", {"kernel": "polynomial", "degree": 2})]:
+        distances, indices = patrec.NeighborIndex(X, metric, **params).query(Q, 40)
+        matrix = reference.distance_matrix(Q, X, metric, **params)
+        expected = np.take_along_axis(matrix, indices, axis=1)
+        np.testing.assert_allclose(distances, expected, rtol=1e-9, atol=1e-14, err_msg=metric)
+        assert (np.sort(indices) == np.arange(40)).all()
+        assert (np.lexsort((indices, distances)) == np.arange(40)).all()
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "grid", "offset", "heavy-tailed", "far clusters"])
+@pytest.mark.parametrize(
+    ("features", "dtype"), [(2, np.float32), (12, np.float64), (21, np.float32)]
+)
+def test_every_engine_agrees_with_a_full_scan(isa, kind, features, dtype):
+    X, Q = draw(kind, 1100, 9, features, dtype)
+    X[5], Q[0] = 0, 0
+    for metric, params in metrics(features):
+        distances, indices = patrec.NeighborIndex(X, metric, **params).query(Q, len(X))
+        within = distances <= distances[:, [6]]
+        for index in under_every_engine(X, metric, **params):
+            assert_same(index.query(Q, 7), (distances[:, :7], indices[:, :7]))
+            found = index.query_radius(Q, distances[:, 6])
+            assert_same(found[:2], (distances[within], indices[within]))
+
+
+def test_instruction_sets_agree_to_the_bit(isa):
+    X, Q = draw("gaussian", 50, 4, 141)
+    for metric, params in metrics(141):
+        index = patrec.NeighborIndex(X, metric, **params)
+        found = index.query(Q, 5)
+        patrec._core.select_isa(0)
+        expected = patrec.NeighborIndex(X, metric, **params).query(Q, 5)
+        patrec._core.select_isa(patrec._core.supported_isas().index(isa))
+        assert_same(found, expected)
+
+
+def test_cosine_of_zero_and_tiny_parallel_vectors():
+    X = np.array([[0, 0, 0], [1e-7, 2e-7, 2e-7], [1e-200, 2e-200, 2e-200], [2, -1, 0]])
+    distances, indices = patrec.NeighborIndex(X, "cosine").query([[2e-7, 4e-7, 4e-7], [0] * 3], 4)
+    np.testing.assert_allclose(distances, [[0, 0, 1, 1], [1, 1, 1, 1]], atol=1e-30)
+    assert indices[0, 2:].tolist() == [0, 3]
+    assert indices[1].tolist() == [0, 1, 2, 3]
+
+
+def test_a_constant_point_is_uncorrelated():
+    index = patrec.NeighborIndex([[0.1, 0.1, 0.1], [1, 2, 3]], "correlation")
+    np.testing.assert_allclose(index.query([[3, 2, 1]], 2)[0], [[1, 2]], rtol=1e-15)
+
+
+def test_high_powers_neither_overflow_nor_vanish():
+    for size in (1e-30, 1e30):
+        index = patrec.NeighborIndex(np.array([[3, 0], [2, 2], [1, 0]]) * size, "minkowski", p=50)
+        distances, indices = index.query([[0, 0]], 3)
+        np.testing.assert_allclose(distances[0] / size, [1, 2 * 2 ** (1 / 50), 3])
+        assert indices.tolist() == [[2, 1, 0]]
+
+
+def test_haversine_from_paris_to_buenos_aires():
+    paris, buenos_aires = np.radians([[49.0083899664, 2.53844117956], [-34.83333, -58.5166646]])
+    distances, _ = patrec.NeighborIndex([paris], "haversine").query([buenos_aires])
+    assert distances[0, 0] * 6371 == pytest.approx(11099.54, abs=0.01)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_redundant_column_does_not_change_mahalanobis(dtype):
+    X, Q = draw("gaussian", 500, 20, 4, dtype)
+    expected = patrec.NeighborIndex(X, "mahalanobis").query(Q, 5)
+
+    def widened(A):
+        return np.column_stack([A, A[:, 0] + 3 * A[:, 1], np.full(len(A), 7, dtype)])
+
+    distances, indices = patrec.NeighborIndex(widened(X), "mahalanobis").query(widened(Q), 5)
+    np.testing.assert_array_equal(indices, expected[1])
+    np.testing.assert_allclose(distances, expected[0], rtol=1e4 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize(
+    ("metric", "params", "message"),
+    [
+        ("mahalanobis", {"cov": [[1, 2], [2, 1]]}, "cov is indefinite"),
+        ("mahalanobis", {"precision": [[1, 0.5], [0, 1]]}, "precision is not symmetric"),
+        ("mahalanobis", {"cov": np.eye(3)}, r"shape \(2, 2\)"),
+        ("mahalanobis", {"cov": [[1, 1], [1, 1]]}, "cov is singular"),
+        ("mahalanobis", {"cov": np.eye(2), "precision": np.eye(2)}, "one matrix"),
+        ("minkowski", {"p": 0}, "p must be"),
+        ("euclidean", {"p": 3}, "got p"),
+        ("nearest", {}, "metric must be one of"),
+        ("kernel", {"kernel": "rbf", "gamma": -1}, "gamma"),
+        ("kernel", {"kernel": "round"}, "kernel"),
+    ],
+)
+def test_bad_metrics_are_refused(metric, params, message):
+    with pytest.raises(ValueError, match=message):
+        patrec.NeighborIndex(np.eye(2), metric, **params)

@@ -1,0 +1,118 @@
+"""Every engine, on every instruction set, gives the twin's answer bit for bit."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+import patrec
+from patrec import reference
+from tests.search.data import KINDS, assert_same, draw, under_every_engine
+
+DTYPES = [np.float32, np.float64, np.uint8]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_every_tail_of_features(isa, dtype):
+    for features in [*range(1, 36), 63, 64, 65, 127, 128, 129, 137, 260, 300]:
+        X, Q = draw("gaussian", 150, 13, features, dtype)
+        expected = reference.NeighborIndex(X).query(Q, 5)
+        for index in under_every_engine(X):
+            assert_same(index.query(Q, 5), expected)
+
+
+@pytest.mark.parametrize("features", [3, 20])
+def test_every_tail_of_points_and_queries(isa, threads, features):
+    sizes = [*range(1, 19), 31, 32, 33, 63, 64, 65, 255, 256, 257, 511, 513, 1030, 4097, 8200]
+    for turn, points in enumerate(sizes):
+        X, Q = draw("gaussian", points, 1 + turn % 14, features, np.float32)
+        k = min(points, 1 + turn % 7)
+        expected = reference.NeighborIndex(X).query(Q, k)
+        for index in under_every_engine(X):
+            assert_same(index.query(Q, k, threads=threads), expected)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("features", "dtype"), [(2, np.float64), (7, np.float32), (24, np.float64), (40, np.float32)]
+)
+def test_awkward_data(isa, kind, features, dtype):
+    X, Q = draw(kind, 5000, 20, features, dtype)
+    twin = reference.NeighborIndex(X)
+    expected = twin.query(Q, 60)
+    radii = expected[0][:, 20]
+    expected_within = twin.query_radius(Q, radii)
+    for index in under_every_engine(X):
+        for k in (1, 10, 60):
+            assert_same(index.query(Q, k), [part[:, :k] for part in expected])
+        assert_same(index.query(Q[:1], 60), [part[:1] for part in expected])
+        assert_same(index.query_radius(Q, radii), expected_within)
+
+
+@pytest.mark.parametrize("features", [3, 16])
+@pytest.mark.parametrize("kind", ["gaussian", "grid", "copies"])
+def test_any_k_and_leaving_one_out(isa, threads, kind, features):
+    X, _ = draw(kind, 700, 0, features)
+    twin = reference.NeighborIndex(X)
+    expected = twin.query(None, 699)
+    for index in under_every_engine(X):
+        for k in (1, 17, 45, 699):
+            assert_same(index.query(None, k, threads=threads), [part[:, :k] for part in expected])
+    assert_same(index.query(X[:9], 700, threads=threads), twin.query(X[:9], 700))
+    assert_same(index.query_radius(None, 1.0, threads=threads), twin.query_radius(None, 1.0))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("features", [3, 9, 14, 48])
+def test_answers_survive_the_planner(threads, kind, features):
+    X, Q = draw(kind, 12000, 700, features, np.float32)
+    index = patrec.NeighborIndex(X, threads=threads)
+    for run in index._store._runs:
+        run.due = min(run.due, 0) if run.due < np.inf else np.inf
+    distances, indices = index.query(Q, 4, threads=threads)
+    assert_same((distances[::50], indices[::50]), reference.NeighborIndex(X).query(Q[::50], 4))
+
+
+@pytest.mark.parametrize("stored", DTYPES)
+@pytest.mark.parametrize("features", [2, 30])
+def test_queries_keep_their_own_precision(isa, stored, features):
+    X, Q = draw("offset" if stored != np.uint8 else "gaussian", 600, 30, features, stored)
+    Q = Q + np.random.default_rng(1).normal(size=Q.shape) * np.logspace(-7, 4, len(Q))[:, None]
+    expected = reference.NeighborIndex(X).query(Q, 3)
+    for index in under_every_engine(X):
+        assert_same(index.query(Q, 3), expected)
+
+
+@st.composite
+def hostile_points(draw):
+    features = draw(st.sampled_from([2, 6, 13, 17]))
+    single = draw(st.booleans())
+    values = st.one_of(
+        st.floats(-(2.0**100), 2.0**100, width=32),
+        st.floats(-4, 4, width=32),
+        st.integers(-200, 200).map(float),
+    )
+    corners = draw(arrays(np.float64, (6, features), elements=values))
+    rng = np.random.default_rng(draw(st.integers(0, 99)))
+    noise = rng.normal(size=(330, features)) * 10.0 ** draw(st.integers(-40, 3))
+    return (corners[rng.integers(0, 6, 330)] + noise).astype(np.float32 if single else np.float64)
+
+
+@settings(max_examples=40)
+@given(points=hostile_points(), k=st.integers(1, 12))
+def test_no_screen_drops_a_neighbour(isa, points, k):
+    X, Q = points[:320], points[315:]
+    twin = reference.NeighborIndex(X)
+    expected = twin.query(Q, k)
+    expected_within = twin.query_radius(Q, expected[0][:, -1])
+    for index in under_every_engine(X):
+        assert_same(index.query(Q, k), expected)
+        assert_same(index.query_radius(Q, expected[0][:, -1]), expected_within)
+
+
+@pytest.mark.parametrize("features", [32768, 33100])
+def test_byte_distances_at_the_edge_of_int32(isa, features):
+    X = np.zeros((5, features), np.uint8)
+    X[1], X[2, ::2], X[3, 1:], X[4, 0] = 255, 255, 255, 1
+    assert_same(patrec.NeighborIndex(X).query(X, 4), reference.NeighborIndex(X).query(X, 4))
