@@ -1,0 +1,206 @@
+"""What the neighbour estimators share: storing points, and the queries of `sklearn.neighbors`."""
+
+import warnings
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array, csr_matrix, issparse
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.neighbors import BallTree, KDTree
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
+
+from ..._checks import as_count, require_finite
+from ..._metrics import LARGEST_VALUE
+from ..._progress import Progress
+from ..._threads import check_threads
+from ...search import NeighborIndex
+from .._validation import check_choice, check_fitted, check_number, check_points
+from ._searches import Search, Subset, build_search
+
+_MINKOWSKI_NAMES = {1.0: "manhattan", 2.0: "euclidean", np.inf: "chebyshev"}
+_GRAPH_FORMATS = ("csr", "csc", "coo", "lil")  # The others drop a distance of 0.
+
+
+class NeighborsBase(BaseEstimator):
+    n_neighbors: Any = None
+    radius: Any = None
+    algorithm: str
+    leaf_size: int
+    metric: Any
+    p: float | None
+    metric_params: dict[str, Any] | None
+    n_jobs: int | None
+    progress: Progress
+
+    @property
+    def n_samples_fit_(self) -> int:
+        return len(self._search)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        precomputed = self.metric == "precomputed"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = precomputed
+        tags.input_tags.sparse = precomputed
+        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
+        tags.target_tags.multi_output = True
+        return tags
+
+    @property
+    def _run(self) -> dict[str, Any]:
+        return {"threads": self.n_jobs, "progress": self.progress}
+
+    def _training_points(self, X: Any) -> Any:
+        """Check the parameters and X, which may be a fitted estimator or a tree, as in sklearn."""
+        check_choice(self.algorithm, "algorithm", ("auto", "ball_tree", "kd_tree", "brute"))
+        as_count(self.leaf_size, "leaf_size")
+        check_threads(self.n_jobs, "n_jobs")
+        if self.n_neighbors is not None:
+            as_count(self.n_neighbors, "n_neighbors")
+        if self.radius is not None:
+            check_number(self.radius, "radius")
+        if isinstance(X, NeighborsBase):
+            check_fitted(X)
+            X = X._search.points
+        elif isinstance(X, BallTree | KDTree):
+            X = np.asarray(X.data)
+        return self._points(X, reset=True)
+
+    def _store(self, points: Any) -> None:
+        self.effective_metric_, self.effective_metric_params_ = self._effective_metric()
+        self._search: Search = build_search(
+            points, self.effective_metric_, self.effective_metric_params_, **self._run
+        )
+
+    def _effective_metric(self) -> tuple[Any, dict[str, Any]]:
+        if not isinstance(self.metric_params, dict | None):
+            raise ValueError(f"metric_params must be a dict or None; got {self.metric_params!r}")
+        params = dict(self.metric_params or {})
+        if self.metric not in ("minkowski", "p"):
+            return self.metric, params
+        if "p" in params and self.p not in (None, 2, params["p"]):
+            warnings.warn("p in metric_params overrides p", SyntaxWarning, stacklevel=5)
+        p, w = check_number(params.pop("p", self.p), "p"), params.pop("w", None)
+        if w is None and p in _MINKOWSKI_NAMES:
+            return _MINKOWSKI_NAMES[p], params
+        return "minkowski", {**params, "p": p, "w": w}
+
+    def _points(self, X: Any, reset: bool) -> Any:
+        if self.metric == "precomputed" and issparse(X):
+            if X.format not in _GRAPH_FORMATS:
+                raise ValueError(f"a sparse X must be {', '.join(_GRAPH_FORMATS)}; got {X.format}")
+            return validate_data(self, X, reset=reset, accept_sparse="csr")
+        matrix = self.metric == "precomputed" and not reset and isinstance(X, np.ndarray)
+        if matrix and X.shape[1:] != (self.n_samples_fit_,):
+            require_finite(X, "X")  # scikit-learn reports this before the shape.
+        return check_points(self, X, reset=reset, finite=False)
+
+    def _queries(self, X: Any) -> Any:
+        check_fitted(self)
+        return None if X is None else self._points(X, reset=False)
+
+    def _ask(
+        self,
+        query: Callable,
+        queries: Any,
+        reach: Any,
+        progress: Progress,
+        rows: slice | None = None,
+    ) -> Any:
+        """Call a search's query method, on all queries or on some `rows` of them."""
+        asked = queries if rows is None or queries is None else queries[rows]
+        try:
+            return query(asked, reach, threads=self.n_jobs, progress=progress)
+        except ValueError as error:
+            if isinstance(self._search, NeighborIndex) and str(error).startswith("Q "):
+                require_finite(queries, "X", LARGEST_VALUE)  # Under its own name and row.
+            raise
+
+
+class KNeighborsQueries(NeighborsBase):
+    def kneighbors(
+        self,
+        X: ArrayLike | None = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+    ) -> Any:
+        """Find the nearest stored points, ordered by (distance, index).
+
+        X is (queries, features), or None for each stored point with itself left out. Returns
+        distances and indices, each (queries, n_neighbors), or the indices alone.
+        """
+        queries = self._queries(X)
+        found = self._nearest(self._search, queries, n_neighbors)
+        return found if return_distance else found[1]
+
+    def kneighbors_graph(
+        self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Any:
+        """Return `kneighbors` as a CSR matrix, (queries, stored points), of ones or distances."""
+        check_choice(mode, "mode", ("connectivity", "distance"))
+        distances, indices = self.kneighbors(X, n_neighbors)
+        offsets = np.arange(0, indices.size + 1, indices.shape[1])
+        return _graph(distances.ravel(), indices.ravel(), offsets, self.n_samples_fit_, mode)
+
+    def _nearest(
+        self, search: Search | Subset, queries: Any, k: int | None = None
+    ) -> tuple[NDArray, NDArray]:
+        k = as_count(self.n_neighbors if k is None else k, "n_neighbors")
+        if k > len(search) - (queries is None):
+            raise ValueError(
+                f"Expected n_neighbors {'<' if queries is None else '<='} n_samples_fit, "
+                f"but n_neighbors = {k}, n_samples_fit = {len(search)}"
+            )
+        return self._ask(search.query, queries, k, self.progress)
+
+
+class RadiusQueries(NeighborsBase):
+    def radius_neighbors(
+        self,
+        X: ArrayLike | None = None,
+        radius: ArrayLike | None = None,
+        return_distance: bool = True,
+        sort_results: bool = False,
+    ) -> Any:
+        """Find the stored points at most `radius` away, which may be one number per query.
+
+        X is (queries, features), or None for each stored point with itself left out. Returns
+        distances and indices, or the indices alone, as object arrays with one array per query.
+        These are ordered by (distance, index) whatever `sort_results` says.
+        """
+        distances, indices, offsets = self._within(X, radius)
+        if return_distance:
+            return split_by_query(distances, offsets), split_by_query(indices, offsets)
+        return split_by_query(indices, offsets)
+
+    def radius_neighbors_graph(
+        self,
+        X: ArrayLike | None = None,
+        radius: ArrayLike | None = None,
+        mode: str = "connectivity",
+        sort_results: bool = False,
+    ) -> Any:
+        """Return `radius_neighbors` as a CSR matrix, (queries, stored points)."""
+        check_choice(mode, "mode", ("connectivity", "distance"))
+        distances, indices, offsets = self._within(X, radius)
+        return _graph(distances, indices, offsets, self.n_samples_fit_, mode)
+
+    def _within(self, X: Any, radius: Any) -> tuple[NDArray, ...]:
+        queries, radius = self._queries(X), self.radius if radius is None else radius
+        return self._ask(self._search.query_radius, queries, radius, self.progress)
+
+
+def split_by_query(values: NDArray, offsets: NDArray) -> NDArray[np.object_]:
+    pieces = (values[start:stop] for start, stop in pairwise(offsets.tolist()))
+    return np.fromiter(pieces, object, len(offsets) - 1)
+
+
+def _graph(distances: NDArray, indices: NDArray, offsets: NDArray, points: int, mode: str) -> Any:
+    if mode == "connectivity":
+        distances.fill(1)
+    kind = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
+    return kind((distances, indices, offsets), shape=(len(offsets) - 1, points))

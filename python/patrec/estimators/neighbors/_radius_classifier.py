@@ -1,0 +1,152 @@
+"""Classification by a vote of all points within a radius."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..._progress import Progress, reporting
+from .._validation import all_or_nothing
+from ._base import RadiusQueries
+from ._labels import LabelledNeighbors
+from ._votes import Ballots
+
+_BATCH_HITS = 1 << 22
+_BATCH_GROWTH = 32
+
+
+class RadiusNeighborsClassifier(LabelledNeighbors, RadiusQueries):
+    """Classifies by a vote of the points within `radius`, as scikit-learn's class of this name.
+
+    A query without neighbours gets `outlier_label`: a label, a list with one per output, or
+    "most_frequent". With None it is a ValueError. The other parameters are those of
+    `KNeighborsClassifier`.
+    """
+
+    def __init__(
+        self,
+        radius: float = 1.0,
+        *,
+        weights: Any = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        outlier_label: Any = None,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        tie_break: str = "lowest",
+        progress: Progress = None,
+    ) -> None:
+        self.radius, self.weights = radius, weights
+        self.algorithm, self.leaf_size = algorithm, leaf_size
+        self.metric, self.p, self.metric_params = metric, p, metric_params
+        self.outlier_label, self.tie_break = outlier_label, tie_break
+        self.n_jobs, self.progress = n_jobs, progress
+
+    @all_or_nothing
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Store X, (points, features), with labels y, (points,) or (points, outputs)."""
+        self._check_voting()
+        points = self._training_points(X)
+        self._labels = self._encode(y, points.shape[0])
+        self.outlier_label_ = self._outlier_labels()
+        self._store(points)
+        return self
+
+    def predict(self, X: ArrayLike | None) -> NDArray:
+        """Return labels, (queries,) or (queries, outputs). None asks for leave-one-out."""
+        queries = self._queries(X)
+        winners = np.empty((len(self._labels), self._query_count(queries)), np.intp)
+
+        def elect(rows: slice, block: Ballots) -> None:
+            for output, classes in enumerate(self._class_lists):
+                labels = self._labels[output].take(block.indices)
+                winners[output, rows] = block.winners(labels, len(classes), None, self.tie_break)
+
+        outliers = self._count(queries, elect)
+        predicted = self._decode(winners)
+        if outliers.size:
+            labels = np.array(self.outlier_label_, object if predicted.dtype == object else None)
+            predicted = predicted.astype(np.result_type(predicted, labels), copy=False)
+            predicted[outliers] = labels
+        return predicted
+
+    def predict_proba(self, X: ArrayLike | None) -> Any:
+        """Return each class's share of the vote, (queries, classes); a list for several outputs.
+
+        An outlier's row is 1 at its label, or all 0 where that label is not a class.
+        """
+        queries = self._queries(X)
+        shares = [np.zeros((self._query_count(queries), len(each))) for each in self._class_lists]
+
+        def share(rows: slice, block: Ballots) -> None:
+            for labels, out in zip(self._labels, shares, strict=True):
+                votes = block.tally(labels.take(block.indices), out.shape[1], None)
+                totals = np.einsum("qc->q", votes)[:, None]
+                np.divide(votes, totals, out=out[rows], where=totals != 0)
+
+        outliers = self._count(queries, share)
+        if outliers.size and self.outlier_label_:
+            for out, classes, label in zip(
+                shares, self._class_lists, self.outlier_label_, strict=True
+            ):
+                out[outliers] = classes == label
+                if label not in classes:
+                    message = f"Outlier label {label} is not in training classes: outliers get 0"
+                    warnings.warn(message, stacklevel=2)
+        return shares if self.outputs_2d_ else shares[0]
+
+    def _outlier_labels(self) -> list[Any] | None:
+        given, class_lists = self.outlier_label, self._class_lists
+        if given is None:
+            return None
+        if isinstance(given, str) and given == "most_frequent":
+            pairs = zip(class_lists, self._labels, strict=True)
+            return [classes[np.bincount(labels).argmax()] for classes, labels in pairs]
+        labels = list(given) if np.iterable(given) and not isinstance(given, str) else None
+        labels = [given] * len(class_lists) if labels is None else labels
+        if len(labels) != len(class_lists) or any(map(np.ndim, labels)):
+            raise ValueError(f"outlier_label must hold one label per output; got {given!r}")
+        for classes, label in zip(class_lists, labels, strict=True):
+            if classes.dtype != object and isinstance(label, str) != (classes.dtype.kind == "U"):
+                raise ValueError(f"outlier_label {label!r} is not of y's type, {classes.dtype}")
+        return labels
+
+    def _query_count(self, queries: Any) -> int:
+        return self.n_samples_fit_ if queries is None else queries.shape[0]
+
+    def _count(self, queries: Any, work: Callable[[slice, Ballots], None]) -> NDArray[np.intp]:
+        """Give `work` the ballots of all queries, and return the rows of the outliers.
+
+        The queries go in batches, since a wide radius finds queries times points neighbours.
+        """
+        self._check_voting()
+        total = self._query_count(queries)
+        unheard = np.empty(total, bool)
+        done, size = 0, total if queries is None else _BATCH_HITS // self.n_samples_fit_ + 1
+
+        def count(rows: slice, block: Ballots) -> None:
+            rows = slice(done + rows.start, done + rows.stop)
+            unheard[rows] = block.unheard()
+            work(rows, block)
+
+        with reporting(self.progress) as report:
+            while done < total:
+                batch = slice(done, done + size)
+                found = self._ask(self._search.query_radius, queries, self.radius, None, batch)
+                ballots = Ballots.weighed(self.weights, *found)
+                ballots.for_blocks(count, self.n_jobs)
+                done += ballots.count
+                size = int(size * min(_BATCH_GROWTH, _BATCH_HITS / (ballots.indices.size + 1))) + 1
+                if report:
+                    report(done, total)
+        outliers = np.flatnonzero(unheard)
+        if outliers.size and self.outlier_label_ is None:
+            raise ValueError(
+                f"No neighbors found for test samples {outliers!r}: "
+                "use a larger radius, or set outlier_label"
+            )
+        return outliers

@@ -1,0 +1,219 @@
+"""Searches for the metrics that `NeighborIndex` does not have, with its interface."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, issparse
+from scipy.spatial.distance import cdist
+from sklearn.metrics import DistanceMetric, pairwise_distances
+
+from ..._checks import as_matrix, require_finite
+from ..._metrics import METRIC_NAMES, resolve_metric
+from ...search import MatrixIndex, NeighborIndex
+
+_BORROWED_METRICS = (
+    "braycurtis",
+    "canberra",
+    "dice",
+    "jaccard",
+    "nan_euclidean",
+    "rogerstanimoto",
+    "russellrao",
+    "sokalsneath",
+    "yule",
+)
+
+
+def build_search(points: Any, metric: Any, params: Mapping[str, Any], **run: Any) -> "Search":
+    """`run` holds `threads` and `progress`."""
+    if metric == "precomputed":
+        return PrecomputedSearch(points)
+    if (
+        metric in (*_BORROWED_METRICS, "pyfunc")
+        or callable(metric)
+        or isinstance(metric, DistanceMetric)
+    ):
+        return ComputedSearch(points, metric, params)
+    if not isinstance(metric, str) or metric.lower() not in METRIC_NAMES:
+        names = ", ".join(sorted([*METRIC_NAMES, *_BORROWED_METRICS, "precomputed"]))
+        raise ValueError(f"metric must be a callable or one of {names}; got {metric!r}")
+    return NeighborIndex(points, metric, **run, **params)
+
+
+class ComputedSearch:
+    """Compares each query with every point, by a callable or by a metric of scikit-learn's."""
+
+    def __init__(self, points: NDArray, metric: Any, params: Mapping[str, Any]) -> None:
+        self.metric, self.metric_params = metric, dict(params)
+        if metric == "pyfunc":
+            self.metric = self.metric_params.pop("func", None)
+        self.points = self._checked(points).copy()
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def add(self, points: NDArray, **run: Any) -> None:
+        self.points = np.concatenate([self.points, self._checked(points)])
+
+    def query(self, Q: NDArray | None, k: int, **run: Any) -> tuple[NDArray, NDArray]:
+        index = MatrixIndex(self._distances, len(self))
+        return index.query(self._queries(Q), k, leave_out_self=Q is None, **run)
+
+    def query_radius(self, Q: NDArray | None, radius: Any, **run: Any) -> tuple[NDArray, ...]:
+        index = MatrixIndex(self._distances, len(self))
+        return index.query_radius(self._queries(Q), radius, leave_out_self=Q is None, **run)
+
+    def _queries(self, Q: NDArray | None) -> NDArray:
+        return self.points if Q is None else self._checked(Q)
+
+    def _checked(self, points: NDArray) -> NDArray:
+        gaps_allowed = self.metric == "nan_euclidean"
+        require_finite(np.where(np.isnan(points), 0, points) if gaps_allowed else points, "X")
+        return points
+
+    def _distances(self, queries: NDArray) -> NDArray[np.float64]:
+        # Differences of unsigned integers would wrap around.
+        pair = [points.astype(np.float64, copy=False) for points in (queries, self.points)]
+        if isinstance(self.metric, DistanceMetric):
+            return self.metric.pairwise(*pair).astype(np.float64, copy=False)
+        if callable(self.metric):
+            return cdist(*pair, self.metric, **self.metric_params)
+        if self.metric == "nan_euclidean":
+            distances = pairwise_distances(*pair, metric=self.metric, **self.metric_params)
+            return np.nan_to_num(distances, nan=np.inf)  # Rows with no feature in common.
+        if self.metric not in ("braycurtis", "canberra"):
+            pair = [points.astype(bool) for points in pair]
+        return np.nan_to_num(cdist(*pair, self.metric, **self.metric_params))  # Two zero rows.
+
+
+class PrecomputedSearch:
+    """Each query is a row of distances to the stored points.
+
+    A sparse row, as `KNeighborsTransformer` makes, lists only the points that may be neighbours.
+    """
+
+    def __init__(self, distances: Any) -> None:
+        self.count = distances.shape[0]
+        if issparse(distances):
+            self.stored: Any = _sorted_rows(distances, leave_out_self=False)
+        else:
+            self.stored = _non_negative(distances).copy()
+        if distances.shape[1] != self.count:
+            raise ValueError(f"a precomputed X must be square; got shape {distances.shape}")
+
+    def __len__(self) -> int:
+        return self.count
+
+    @property
+    def points(self) -> Any:
+        if isinstance(self.stored, np.ndarray):
+            return self.stored
+        graph = csr_array(self.stored, shape=(self.count, self.count))
+        graph.check_format()
+        return graph
+
+    def add(self, points: NDArray, **run: Any) -> None:
+        raise ValueError('partial_fit cannot be used with metric="precomputed"')
+
+    def query(self, Q: Any, k: int, **run: Any) -> tuple[NDArray, NDArray]:
+        return _nearest_in_rows(self.points if Q is None else Q, k, Q is None, **run)
+
+    def query_radius(self, Q: Any, radius: Any, **run: Any) -> tuple[NDArray, ...]:
+        rows = self.points if Q is None else Q
+        if not issparse(rows):
+            index = MatrixIndex(np.asarray, self.count)
+            return index.query_radius(_non_negative(rows), radius, leave_out_self=Q is None, **run)
+        distances, indices, offsets = _sorted_rows(rows, leave_out_self=Q is None)
+        within = distances <= np.repeat(np.broadcast_to(radius, rows.shape[0]), np.diff(offsets))
+        return distances[within], indices[within], np.append(0, within.cumsum())[offsets]
+
+
+Search = NeighborIndex | ComputedSearch | PrecomputedSearch
+
+
+class Subset:
+    """Searches only some of the points, by the metric of the whole and under the same numbers."""
+
+    def __init__(self, whole: Search, rows: NDArray[np.intp], threads: int | None) -> None:
+        self._whole, self._rows, self._part = whole, rows, None
+        if not isinstance(whole, PrecomputedSearch):
+            points = whole.points
+            metric, params = whole.metric, whole.metric_params
+            if isinstance(whole, NeighborIndex):
+                metric, params = _settled_metric(metric, params, points)
+            self._part = build_search(points[rows], metric, params, threads=threads)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def query(self, Q: Any, k: int, **run: Any) -> tuple[NDArray, NDArray]:
+        queries, width = (self._whole.points, k + 1) if Q is None else (Q, k)
+        if self._part is None:
+            distances, indices = _nearest_in_rows(queries[:, self._rows], width, False, **run)
+        else:
+            distances, indices = self._part.query(queries, width, **run)
+        indices = self._rows[indices]
+        if Q is None:
+            return first_allowed(distances, indices, indices != np.c_[: len(indices)], k)
+        return distances, indices
+
+
+def first_allowed(
+    distances: NDArray, indices: NDArray, allowed: NDArray[np.bool_], k: int
+) -> tuple[NDArray, NDArray]:
+    """Keep the first k allowed neighbours of each query, which must have that many."""
+    kept = allowed & (allowed.cumsum(axis=1) <= k)
+    return distances[kept].reshape(-1, k), indices[kept].reshape(-1, k)
+
+
+def _settled_metric(
+    metric: str, params: dict[str, Any], points: NDArray
+) -> tuple[str, dict[str, Any]]:
+    """Spell out what the metric estimates from `points`, so that it holds for others too."""
+    resolved = resolve_metric(metric, params, points)
+    if resolved.estimated and resolved.whitening is not None:
+        return "mahalanobis", {"precision": resolved.whitening @ resolved.whitening.T}
+    if resolved.estimated and resolved.scale is not None:
+        return "euclidean", {"w": resolved.scale**2}
+    return metric, params
+
+
+def _nearest_in_rows(
+    rows: Any, k: int, leave_out_self: bool, **run: Any
+) -> tuple[NDArray, NDArray]:
+    if not issparse(rows):
+        index = MatrixIndex(np.asarray, rows.shape[1])
+        return index.query(_non_negative(rows), k, leave_out_self=leave_out_self, **run)
+    distances, indices, offsets = _sorted_rows(rows, leave_out_self)
+    if (short := np.flatnonzero(np.diff(offsets) < k)).size:
+        raise ValueError(
+            f"row {short[0]} of the sparse X lists fewer than the {k} neighbours that are needed: "
+            "compute the graph with more neighbours"
+        )
+    first = offsets[:-1, None] + np.arange(k)
+    return distances[first], indices[first]
+
+
+def _sorted_rows(graph: Any, leave_out_self: bool) -> tuple[NDArray, NDArray, NDArray]:
+    """Return a CSR matrix's distances, columns and row offsets, by (distance, column) in a row."""
+    rows = np.repeat(np.arange(graph.shape[0]), np.diff(graph.indptr))
+    if (bad := np.flatnonzero(~((graph.data >= 0) & (graph.data < np.inf)))).size:
+        raise ValueError(f"Negative values in data, NaN or infinity: see row {rows[bad[0]]} of X")
+    kept = np.flatnonzero(graph.indices != rows) if leave_out_self else slice(None)
+    distances, columns, rows = graph.data[kept], graph.indices[kept], rows[kept]
+    steps = np.diff(distances.astype(np.float64, copy=False))
+    if not ((np.diff(rows) > 0) | (steps > 0) | ((steps == 0) & (np.diff(columns) > 0))).all():
+        order = np.lexsort((columns, distances, rows))
+        distances, columns = distances[order], columns[order]
+    offsets = np.searchsorted(rows, np.arange(graph.shape[0] + 1))
+    return distances.astype(np.float64), columns.astype(np.int64), offsets
+
+
+def _non_negative(distances: NDArray) -> NDArray:
+    require_finite(as_matrix(distances, "X"), "X")
+    if distances.size and distances.min() < 0:
+        row = np.argmin(distances.min(axis=1))
+        raise ValueError(f"Negative values in data cannot be distances: see row {row} of X")
+    return distances
