@@ -1,0 +1,187 @@
+"""The Bayes rule for Gaussian classes."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._checks import as_matrix, as_real, require_finite
+from .._metrics import LARGEST_VALUE
+from .._progress import Progress
+from .._threads import check_threads
+from .._whitening import from_covariance
+from ._gaussian_rules import gaussian_rule
+from ._moments import Moments, class_moments, merged
+from ._scores import ScoringClassifier, hyperplanes
+from ._validation import (
+    all_or_nothing,
+    check_choice,
+    check_number,
+    check_points,
+    check_priors,
+    check_sample_weight,
+    encode_labels,
+    is_fitted,
+    partial_fit_classes,
+)
+
+_FORMS = ("full", "shared", "diagonal", "spherical")
+
+
+class GaussianBayesClassifier(ScoringClassifier):
+    """Decides for the class of highest posterior probability, each class being Gaussian.
+
+    Singular data fits, and except with "spherical" the units of a feature change no prediction.
+
+    Parameters
+    ----------
+    covariance : "full" (a matrix for each class: quadratic discriminant analysis), "shared" (one
+        matrix: linear discriminant analysis), "diagonal" (naive Bayes) or "spherical" (one
+        variance for each class).
+    priors : one probability per class, "uniform", or None for the shares of the training data.
+    shrinkage : from 0 to 1; how far each covariance moves toward the diagonal of the pooled one.
+    n_jobs : threads; None is every CPU.
+    progress : True for a bar, or a callable that gets (done, total).
+
+    Attributes
+    ----------
+    classes_, priors_, class_count_ : (classes,); the last is each class's total weight.
+    means_ : (classes, features).
+    covariance_ : the maximum-likelihood estimate, before shrinkage. By `covariance` it is
+        (classes, features, features), (features, features), (classes, features) or (classes,).
+    coef_, intercept_ : with "shared", the hyperplanes; one row for two classes.
+    """
+
+    def __init__(
+        self,
+        covariance: str = "full",
+        priors: ArrayLike | str | None = None,
+        *,
+        shrinkage: float = 0.0,
+        n_jobs: int | None = None,
+        progress: Progress = None,
+    ) -> None:
+        self.covariance, self.priors, self.shrinkage = covariance, priors, shrinkage
+        self.n_jobs, self.progress = n_jobs, progress
+
+    @classmethod
+    def from_parameters(
+        cls,
+        means: ArrayLike,
+        covariances: ArrayLike,
+        priors: ArrayLike | None = None,
+        *,
+        covariance: str = "full",
+        classes: ArrayLike | None = None,
+        **params: Any,
+    ) -> Self:
+        """Build the classifier for known classes, by default equally likely and numbered from 0.
+
+        `means` is (classes, features), and `covariances` has the shape of `covariance_`.
+        """
+        check_choice(covariance, "covariance", _FORMS)
+        centres = as_matrix(means, "means").astype(np.float64)
+        require_finite(centres, "means", LARGEST_VALUE)
+        count, features = centres.shape
+        model = cls(covariance, priors, **params)
+        model.classes_ = np.arange(count) if classes is None else np.array(classes)
+        if (
+            not count
+            or model.classes_.shape != (count,)
+            or np.any(np.unique(model.classes_).tolist() != model.classes_.tolist())
+        ):
+            raise ValueError(f"classes must be {count} distinct labels in ascending order")
+        model.n_features_in_ = features
+        known = _known_covariances(covariances, covariance, count, features)
+        model._adopt(Moments(np.ones(count), centres, known))
+        model.class_count_ = np.zeros(count)
+        return model
+
+    @all_or_nothing
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Estimate the classes from X, (points, features), and y, (points,)."""
+        return self._adopt(self._moments(X, y, sample_weight, None, reset=True))
+
+    @all_or_nothing
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Add points, with the result of one `fit` on all. The first call needs `classes`."""
+        known, first = partial_fit_classes(self, classes), not is_fitted(self)
+        moments = self._moments(X, y, sample_weight, known, reset=first)
+        if first:
+            return self._adopt(moments)
+        if self._form != self.covariance:
+            raise ValueError("covariance has changed since the last call: use fit")
+        if not self.class_count_.any():
+            raise ValueError("a classifier from known parameters has no points to add to: use fit")
+        before = Moments(self.class_count_, self.means_, self.covariance_)
+        return self._adopt(merged(before, moments, self.covariance))
+
+    def log_likelihood_ratio(self, X: ArrayLike) -> NDArray[np.float64]:
+        """For two classes: log p(x | second) - log p(x | first), (len(X),). Priors play no part."""
+        points = check_points(self, X, reset=False, finite=False)
+        if len(self.classes_) != 2:
+            raise ValueError(f"a likelihood ratio needs two classes; got {len(self.classes_)}")
+        return self._difference(points, {**self._rule, "offsets": self._normalisers})
+
+    @property
+    def coef_(self) -> NDArray[np.float64]:
+        return self._hyperplanes()[0]
+
+    @property
+    def intercept_(self) -> NDArray[np.float64]:
+        return self._hyperplanes()[1]
+
+    def _hyperplanes(self) -> tuple[NDArray, NDArray]:
+        if self._form != "shared":
+            raise AttributeError('only covariance="shared" has hyperplanes')
+        rule = self._rule
+        if rule["form"] == "triangular":
+            factors = -2 * np.einsum("cr,crf->cf", rule["shifts"], rule["factors"])
+            rule = {**rule, "factors": factors, "shifts": -np.square(rule["shifts"]).sum(axis=1)}
+        return hyperplanes(rule)
+
+    def _moments(self, X: Any, y: Any, sample_weight: Any, classes: Any, reset: bool) -> Moments:
+        check_choice(self.covariance, "covariance", _FORMS)
+        check_threads(self.n_jobs, "n_jobs")
+        points = check_points(self, X, reset=reset, finite=False)
+        if not len(points):
+            raise ValueError("X has no rows")
+        self.classes_, labels = encode_labels(self, y, len(points), classes)
+        weights = check_sample_weight(sample_weight, len(points))
+        return class_moments(
+            points, labels, len(self.classes_), weights, self.covariance, self.n_jobs, self.progress
+        )
+
+    def _adopt(self, moments: Moments) -> Self:
+        shrinkage = check_number(self.shrinkage, "shrinkage", 0, 1)
+        self.class_count_, self.means_, self.covariance_ = moments
+        self.priors_, self._form = check_priors(self.priors, moments.weights), self.covariance
+        if not self.priors_[moments.weights > 0].any():
+            raise ValueError("priors is zero for every class that has points")
+        rule = gaussian_rule(moments, self.covariance, shrinkage, self.n_jobs)
+        self._normalisers = np.where(moments.weights > 0, rule["offsets"], -np.inf)
+        with np.errstate(divide="ignore"):
+            self._rule = {**rule, "offsets": self._normalisers + np.log(self.priors_)}
+        return self
+
+
+def _known_covariances(given: ArrayLike, form: str, classes: int, features: int) -> NDArray:
+    covariances = as_real(given, "covariances")
+    shapes = (classes, features, features), (features, features), (classes, features), (classes,)
+    if covariances.shape != (shape := shapes[_FORMS.index(form)]):
+        raise ValueError(
+            f"covariances must have shape {shape} for covariance={form!r}; got {covariances.shape}"
+        )
+    require_finite(covariances, "covariances")
+    if form in ("full", "shared"):
+        for matrix in covariances.reshape(-1, features, features):
+            from_covariance(matrix, features, "covariances")
+    elif covariances.min() <= 0:
+        raise ValueError("covariances must be positive")
+    return covariances.astype(np.float64)

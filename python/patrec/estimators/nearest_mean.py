@@ -1,0 +1,234 @@
+"""Classification by the nearest class mean."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.spatial.distance import cdist
+
+from .._blas import serial_blas
+from .._checks import require_finite
+from .._metrics import LARGEST_VALUE, resolve_metric
+from .._progress import Progress
+from .._threads import check_threads
+from ..pairwise import distance_matrix, kernel_matvec
+from ..search import NeighborIndex
+from ._gaussian_rules import centred_means, pooled_scales, pooled_whitening
+from ._moments import Moments, class_moments, merged
+from ._scores import Finish, Rule, ScoringClassifier, hyperplanes, linear_rule
+from ._validation import (
+    all_or_nothing,
+    check_points,
+    check_sample_weight,
+    encode_labels,
+    is_fitted,
+    partial_fit_classes,
+)
+
+_ESTIMATED_FORMS = {"mahalanobis": "shared", "seuclidean": "diagonal"}
+_WIDEST_SPREAD = 1e3  # Means this many times farther apart than the closest two cancel visibly.
+
+
+class NearestMeanClassifier(ScoringClassifier):
+    """Decides for the class whose mean is nearest.
+
+    A class's score is minus half the squared distance to its mean, up to a constant for each
+    point. `predict_proba` is the softmax of the scores, and so depends on the units of X.
+
+    Parameters
+    ----------
+    metric : a metric of `distance_matrix`, or a callable of two points. "mahalanobis" and
+        "seuclidean" without a matrix use the spread of the points about their class means.
+    precision : a matrix M, (features, features), for the inner product x'Mx.
+    kernel : a kernel of `kernel_matrix`. The means are then taken in its feature space, and the
+        training points are kept.
+    metric_params : a dict of the parameters of the metric, or of the kernel.
+    n_jobs : threads; None is every CPU.
+    progress : True for a bar, or a callable that gets (done, total).
+
+    Attributes
+    ----------
+    classes_, class_count_ : (classes,); the second is each class's total weight.
+    centroids_ : (classes, features), the means in the space of X.
+    coef_, intercept_ : the hyperplanes, where distance comes from an inner product of the
+        features; one row for two classes.
+    """
+
+    class_count_: NDArray
+    centroids_: NDArray
+    _covariance: NDArray | None  # Only where the metric is estimated from it.
+    _direct: Any  # The metric and its parameters, unless the linear rule gives the scores.
+
+    def __init__(
+        self,
+        metric: Any = "euclidean",
+        precision: ArrayLike | None = None,
+        kernel: Any = None,
+        *,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        progress: Progress = None,
+    ) -> None:
+        self.metric, self.precision, self.kernel = metric, precision, kernel
+        self.metric_params, self.n_jobs, self.progress = metric_params, n_jobs, progress
+
+    @all_or_nothing
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Find the means of X, (points, features), by the classes in y, (points,)."""
+        return self._learn(X, y, sample_weight, None, first=True)
+
+    @all_or_nothing
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Add points, with the result of one `fit` on all. The first call needs `classes`."""
+        known = partial_fit_classes(self, classes)
+        return self._learn(X, y, sample_weight, known, first=not is_fitted(self))
+
+    @property
+    def coef_(self) -> NDArray[np.float64]:
+        return self._hyperplanes()[0]
+
+    @property
+    def intercept_(self) -> NDArray[np.float64]:
+        return self._hyperplanes()[1]
+
+    def _hyperplanes(self) -> tuple[NDArray, NDArray]:
+        if self._rule is None:
+            raise AttributeError("this metric or kernel has no hyperplanes")
+        return hyperplanes(self._rule)
+
+    def _learn(self, X: Any, y: Any, sample_weight: Any, classes: Any, first: bool) -> Self:
+        check_threads(self.n_jobs, "n_jobs")
+        points = check_points(self, X, reset=first, finite=False)
+        if not len(points):
+            raise ValueError("X has no rows")
+        self.classes_, labels = encode_labels(self, y, len(points), classes)
+        weights = check_sample_weight(sample_weight, len(points))
+        if first:
+            self._metric, self._params = self._chosen_metric()
+            self._members: list[Any] = (
+                [None] * len(self.classes_) if self._metric == "kernel" else []
+            )
+        form = "means" if self._params else _ESTIMATED_FORMS.get(self._metric, "means")
+        moments = class_moments(
+            points, labels, len(self.classes_), weights, form, self.n_jobs, self.progress
+        )
+        if not first:
+            before = Moments(self.class_count_, self.centroids_, self._covariance)
+            moments = merged(before, moments, form)
+        self.class_count_, self.centroids_, self._covariance = moments
+        self._rule, self._direct = None, (self._metric, self._params)
+        if self._metric == "kernel":
+            self._add_members(points, labels, np.ones(len(points)) if weights is None else weights)
+        elif not callable(self._metric):
+            self._make_rule(moments, form)
+        return self
+
+    def _chosen_metric(self) -> tuple[Any, dict[str, Any]]:
+        if not isinstance(self.metric_params, dict | None):
+            raise ValueError(f"metric_params must be a dict or None; got {self.metric_params!r}")
+        metric = self.metric.lower() if isinstance(self.metric, str) else self.metric
+        given = {"precision": self.precision, "kernel": self.kernel, **(self.metric_params or {})}
+        params = {
+            name: value.copy() if isinstance(value, np.ndarray) else value
+            for name, value in given.items()
+            if value is not None
+        }
+        if "kernel" in params or metric == "kernel":
+            if metric not in ("euclidean", "kernel") or "metric" in params:
+                raise ValueError("a kernel takes no metric: for Mahalanobis, pass precision")
+            plain = params.keys() == {"kernel"} and params["kernel"] == "linear"
+            return ("euclidean", {}) if plain else ("kernel", params)
+        if self.precision is not None and metric not in ("euclidean", "mahalanobis"):
+            raise ValueError(f"precision defines the metric: it cannot go with {self.metric!r}")
+        return metric if self.precision is None else "mahalanobis", params
+
+    def _make_rule(self, moments: Moments, form: str) -> None:
+        """Set the linear rule if there is one, and clear `_direct` if that rule is accurate."""
+        origin, steps = centred_means(moments)
+        shares, covariance = moments.weights / moments.weights.sum(), np.asarray(self._covariance)
+        with serial_blas:
+            if form == "shared":
+                whitening = pooled_whitening(covariance, steps, shares)[0]
+                self._direct = "mahalanobis", {"precision": whitening @ whitening.T}
+            elif form == "diagonal":
+                whitening = pooled_scales(covariance, steps, shares)
+                self._direct = "euclidean", {"w": whitening**2}
+            else:
+                metric = resolve_metric(self._metric, self._params, moments.means)
+                if metric.form not in ("euclidean", "sqeuclidean"):
+                    return
+                maps = metric.whitening, metric.scale, np.ones(len(origin))
+                whitening = next(each for each in maps if each is not None)
+            self._rule = linear_rule(steps + origin, origin, whitening, self._offsets())
+            standard = steps * whitening if whitening.ndim == 1 else steps @ whitening
+        if len(standard := standard[shares > 0]) > 2:
+            closest = NeighborIndex(standard).query(None, 1)[0].min()
+            if np.abs(standard).max() > _WIDEST_SPREAD * closest:
+                return
+        self._direct = None
+
+    def _offsets(self) -> NDArray[np.float64]:
+        return np.where(self.class_count_ > 0, 0.0, -np.inf)
+
+    def _add_members(self, points: NDArray, labels: NDArray, weights: NDArray) -> None:
+        """Keep for each class its points, their weights w, and w'Kw."""
+        members = list(self._members)
+        for label in np.unique(labels[weights > 0]):
+            rows = (labels == label) & (weights > 0)
+            new, share = points[rows].astype(np.float64, copy=False), weights[rows]
+            square = share @ self._kernel_sums(new, None, share, self.progress)
+            if members[label] is not None:
+                old, old_share, old_square = members[label]
+                square += old_square + 2 * share @ self._kernel_sums(new, old, old_share)
+                new, share = np.vstack([old, new]), np.append(old_share, share)
+            members[label] = new, share, float(square)
+        self._members = members
+
+    def _kernel_sums(
+        self, X: NDArray, Y: Any, weights: NDArray, progress: Progress = None
+    ) -> NDArray:
+        return kernel_matvec(X, Y, weights, threads=self.n_jobs, progress=progress, **self._params)
+
+    def _score(self, points: NDArray, finish: Finish, rule: Rule | None = None) -> None:
+        if self._direct is None:
+            super()._score(points, finish)
+            return
+        require_finite(points, "X", LARGEST_VALUE)
+        offsets = self._offsets()[:, None]
+
+        def score(block: NDArray) -> tuple[NDArray, NDArray]:
+            block = block.astype(np.float64, copy=False)
+            scores = self._kernel_scores(block) if self._members else self._distance_scores(block)
+            faults = scores.sum(axis=0) * 0
+            scores += offsets
+            return scores, scores.argmax(axis=0) + faults
+
+        kept = sum(len(member[0]) for member in self._members if member)
+        pairs = max(kept, len(self.classes_))
+        self._in_chunks(points, score, finish, pairs * (1e-9 + points.shape[1] * 4e-11))
+
+    def _distance_scores(self, block: NDArray) -> NDArray:
+        metric, params = self._direct
+        if callable(metric):
+            distances = cdist(block, self.centroids_, metric, **params).T
+        else:
+            distances = distance_matrix(
+                block, self.centroids_, metric, threads=self.n_jobs, **params
+            ).T
+        return np.multiply(
+            distances, -0.5 if metric == "sqeuclidean" else distances / -2, order="C"
+        )
+
+    def _kernel_scores(self, block: NDArray) -> NDArray:
+        scores = np.zeros((len(self._members), len(block)))
+        for row, member, total in zip(scores, self._members, self.class_count_, strict=True):
+            if member is not None:
+                kept, weights, square = member
+                row[:] = (self._kernel_sums(block, kept, weights) - square / total / 2) / total
+        return scores
