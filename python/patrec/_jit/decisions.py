@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiler import jit
+from .compiler import REORDER, jit
 
 _CHUNK = 512
 _BINS = 1 << 16
@@ -11,38 +11,29 @@ _MOST_SUMS = 2048
 _UNDECIDED_MASS = 1e-14
 
 
-@jit
-def losing_mass(
-    pmfs: NDArray, priors: NDArray, start: int, stop: int
-) -> tuple[float, NDArray, float]:
+@jit(fastmath=REORDER)
+def losing_mass(pmfs: NDArray, priors: NDArray, start: int, stop: int) -> NDArray:
     """Over columns start:stop, sum prior x pmf for every class but each column's largest.
 
-    Also returns each class's total, and the least entry or 0, whichever is lower.
+    Returns that sum, then each class's total, then the number of negative entries.
     """
-    best, lost, least = np.empty(_CHUNK), np.zeros(_CHUNK), np.zeros(_CHUNK)
-    totals = np.zeros((len(priors), _CHUNK))
+    best, sums = np.empty(_CHUNK), np.zeros(len(priors) + 2)
     for first in range(start, stop, _CHUNK):
-        best[:] = 0
+        last = min(first + _CHUNK, stop)
+        best[: last - first] = 0
         for label in range(len(priors)):
-            row, total, prior = (
-                pmfs[label, first : min(first + _CHUNK, stop)],
-                totals[label],
-                priors[label],
-            )
+            row, prior = pmfs[label, first:last], priors[label]
+            lost, total, negative = 0.0, 0.0, 0
             for i in range(len(row)):
                 joint = prior * row[i]
-                lost[i] += min(best[i], joint)
+                lost += min(best[i], joint)
                 best[i] = max(best[i], joint)
-                least[i] = min(least[i], row[i])
-                total[i] += row[i]
-    used = min(_CHUNK, stop - start)
-    error, smallest, sums = 0.0, 0.0, np.zeros(len(priors))
-    for i in range(used):
-        error += lost[i]
-        smallest = min(smallest, least[i])
-        for label in range(len(priors)):
-            sums[label] += totals[label, i]
-    return error, sums, smallest
+                total += row[i]
+                negative += row[i] < 0
+            sums[0] += lost
+            sums[label + 1] += total
+            sums[-1] += negative
+    return sums
 
 
 @jit

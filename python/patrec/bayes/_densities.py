@@ -10,11 +10,11 @@ _TAIL_LEVELS = np.concatenate([np.geomspace(1e-15, 1e-3, 48), np.linspace(2e-3, 
 
 
 def is_discrete(density: Any) -> bool:
+    if not hasattr(density, "logpmf"):
+        return False
     # SciPy's newer distributions all have both logpdf and logpmf, and export no base class.
-    bases = {base.__name__ for base in type(density).__mro__}
-    return "DiscreteDistribution" in bases or (
-        hasattr(density, "logpmf") and not hasattr(density, "logpdf")
-    )
+    bases = [base.__name__ for base in type(density).__mro__]
+    return not hasattr(density, "logpdf") or "DiscreteDistribution" in bases
 
 
 def log_density(density: Any, points: NDArray, name: str) -> NDArray:

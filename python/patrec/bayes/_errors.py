@@ -1,11 +1,13 @@
 """The Bayes error of discrete classes, and its bounds from the nearest-neighbour error."""
 
+import functools
 import math
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import as_count, as_real
+from .._jit.decisions import losing_mass
 from .._progress import Progress
 from .._scheduler import run_blocks
 from ._probabilities import as_distribution, as_probability, require_distribution
@@ -23,8 +25,6 @@ def discrete_error(
     `pmfs` is (classes, ...): `pmfs[c]` holds the probability of each input in class c, in any
     shape. `priors` is (classes,), equal by default.
     """
-    from .._jit.decisions import losing_mass
-
     table = as_real(pmfs, "pmfs")
     if table.ndim < 2 or len(table) < 2 or table.size == 0:
         raise ValueError(
@@ -35,15 +35,17 @@ def discrete_error(
     blocks = run_blocks(
         lambda start, stop: losing_mass(table, weights, start, stop),
         table.shape[1],
-        len(table) * 1e-9,
+        len(table) * 3e-10,
         fixed=True,
         threads=threads,
         progress=progress,
     )
-    errors, totals, smallest = zip(*blocks, strict=True)
-    for index, total in enumerate(np.sum(totals, axis=0).tolist()):
-        require_distribution(min(smallest), total, "pmfs" if min(smallest) else f"pmfs[{index}]")
-    return math.fsum(errors)
+    error, *totals, negative = functools.reduce(np.add, blocks).tolist()
+    if negative:
+        require_distribution(table.min(), 1, "pmfs")
+    for index, total in enumerate(totals):
+        require_distribution(0, total, f"pmfs[{index}]")
+    return error
 
 
 def cover_hart_bounds(nearest_neighbor_error: float, classes: int = 2) -> tuple[float, float]:

@@ -64,7 +64,7 @@ def chernoff_bound(
     overlap = _Overlap(*classes, prior1)
     at_zero, at_one = overlap.slope(0.0), overlap.slope(1.0)
     if at_zero < 0 < at_one:
-        s = brentq(overlap.slope, 0, 1, xtol=1e-13)
+        s = brentq(overlap.slope, 0, 1, xtol=1e-10)
     else:
         s = 0.5 if at_zero == at_one == 0 else float(at_zero < 0)
     return math.exp(overlap.log(s)), s
@@ -124,18 +124,21 @@ class _Overlap:
                 variances = deviations**2
         self._variances = variances
         self._half_squares = (blas.dtrsv(first.root, shift, lower=True) @ axes) ** 2 / 2
+        self._weights = np.array([self._half_squares * variances, self._half_squares])
+        self._shrinkage = (1 - variances) / 2
         self._at_zero = math.log(prior1)
         self._tilt = math.log1p(-prior1) - self._at_zero + float(np.log(variances).sum()) / 2
 
     def log(self, s: complex | NDArray) -> NDArray:
-        mixed = np.multiply.outer(s, self._variances) + np.asarray(1 - s)[..., None]
+        column = s[..., None] if isinstance(s, np.ndarray) else s
+        mixed = column * self._variances + (1 - column)
         means = (1 / mixed) @ self._half_squares
         return self._at_zero + s * (self._tilt - (1 - s) * means) - np.log(mixed).sum(-1) / 2
 
     def slope(self, s: complex) -> NDArray:
-        inverse = 1 / (s * self._variances + (1 - s))
-        means = (s * s * self._variances - (1 - s) ** 2) * inverse * self._half_squares
-        return self._tilt + (means - (self._variances - 1) / 2) @ inverse
+        inverse = np.reciprocal(s * self._variances + (1 - s))
+        first, second = (inverse * inverse) @ self._weights.T
+        return self._tilt + s * s * first - (1 - s) ** 2 * second + self._shrinkage @ inverse
 
 
 def _contour_integral(overlap: _Overlap) -> float:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from .._checks import as_real
 
 _SUM_TOLERANCE = 1e-5  # Admits float32 and tables printed to six digits.
+_FEW = 32  # Python adds this many numbers faster than NumPy starts to.
 
 
 def as_probability(value: object, name: str, *, closed: bool = False) -> float:
@@ -27,9 +28,13 @@ def as_distribution(values: ArrayLike | None, count: int, name: str) -> NDArray[
     probabilities = as_real(values, name).astype(np.float64)
     if probabilities.shape != (count,):
         raise ValueError(f"{name} must have shape ({count},); got {probabilities.shape}")
-    total = probabilities.sum()
-    require_distribution(probabilities.min(), total, name)
-    return probabilities / total
+    if count <= _FEW:
+        listed = probabilities.tolist()
+        smallest, total = min(listed), sum(listed)
+    else:
+        smallest, total = probabilities.min(), probabilities.sum()
+    require_distribution(smallest, total, name)
+    return probabilities if total == 1 else probabilities / total
 
 
 def require_distribution(smallest: float, total: float, name: str) -> None:

@@ -1,5 +1,6 @@
 """The Bayes rule for class densities that are known."""
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any, Self
@@ -17,6 +18,7 @@ from ._probabilities import as_distribution
 
 _CACHED_VALUES = 1 << 15
 _SPLITS = np.linspace(0, 1, 65)
+_SHORT_ROWS = 300
 _ROUNDS = 9
 _LOG_OF_A_POLE = 1e6  # Beats any finite density, and still lets the priors settle a tie.
 
@@ -58,7 +60,8 @@ class BayesRule(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> NDArray:
         """The most probable label of each point, (n,)."""
-        return self.classes_[self._by_block(X, _winners)]
+        classes = self._classes()
+        return np.array(classes[0]).take(self._by_block(X, _winners, classes))
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """The posteriors, (n, classes)."""
@@ -125,14 +128,13 @@ class BayesRule(ClassifierMixin, BaseEstimator):
         labels = sorted(by_label)
         return labels, [by_label[c] for c in labels], np.array([weights[c] for c in labels])
 
-    def _by_block(self, X: ArrayLike, finish: Any) -> NDArray:
+    def _by_block(self, X: ArrayLike, finish: Any, classes: tuple | None = None) -> NDArray:
         """Apply `finish` to log(prior x density), (classes, rows), a few rows at a time."""
         points = as_real(X, "X")
         points = as_matrix(points.reshape(-1, 1) if points.ndim < 2 else points, "X")
         require_finite(points, "X")
-        labels, densities, priors = self._classes()
-        with np.errstate(divide="ignore"):
-            log_priors = np.log(priors)[:, None]
+        labels, densities, priors = classes or self._classes()
+        log_priors = np.array([[math.log(p) if p else -math.inf] for p in priors.tolist()])
         rows = max(256, _CACHED_VALUES // points.shape[1])
 
         def one_piece(start: int) -> NDArray:
@@ -149,6 +151,8 @@ class BayesRule(ClassifierMixin, BaseEstimator):
             joint[:, np.isneginf(joint).all(axis=0)] = log_priors
             return finish(joint)
 
+        if 0 < len(points) <= rows and not self.progress:
+            return one_piece(0)
         pieces = run_blocks(
             lambda start, stop: [one_piece(at) for at in range(start, stop, rows)],
             len(points),
@@ -181,6 +185,8 @@ def _is_distribution(density: Any) -> bool:
 
 
 def _winners(joint: NDArray) -> NDArray[np.intp]:
+    if joint.shape[1] < _SHORT_ROWS:
+        return joint.argmax(axis=0)
     # Row by row, since argmax down a short axis is many times slower.
     winners, best = np.zeros(joint.shape[1], np.intp), joint[0]
     for index in range(1, len(joint)):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._checks import as_real
+from .._jit.decisions import walk_streams
 from .._progress import Progress
 from .._scheduler import run_blocks
 from ._probabilities import as_distribution, as_probability
@@ -53,8 +54,9 @@ class SequentialTest:
         """Take one observation; return 0, 1, or None to go on. A decision stands until `reset`."""
         if self.decision is not None:
             return self.decision
-        ratio = log_likelihood_ratio
-        total = self.total + (ratio if type(ratio) is float else _one_number(ratio))
+        if type(log_likelihood_ratio) is not float:
+            log_likelihood_ratio = _one_number(log_likelihood_ratio)
+        total = self.total + log_likelihood_ratio
         if not self._low < total < self._high:
             if math.isnan(total):
                 raise ValueError("log_likelihood_ratio is NaN")
@@ -76,8 +78,6 @@ class SequentialTest:
         To carry on with more steps, pass the last result's `totals` as `start`. Streams that have
         been decided then keep their decisions, and use no steps.
         """
-        from .._jit.decisions import walk_streams
-
         given = as_real(log_likelihood_ratios, "log_likelihood_ratios")
         if given.ndim not in (1, 2):
             raise ValueError(
