@@ -1,0 +1,287 @@
+"""Classification by look-up: the discrete Bayes rule as a table."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from .._checks import as_real, require_finite
+from .._finite_space import FiniteSpace, Values
+from .._progress import Progress
+from .._scheduler import run_blocks
+from . import _lookup_inputs as _inputs
+from ._lookup_cells import EXACT_INTEGERS, Grid, HashTable, number_inputs
+from ._validation import (
+    all_or_nothing,
+    check_choice,
+    check_fitted,
+    check_priors,
+    check_sample_weight,
+    encode_labels,
+    is_fitted,
+    partial_fit_classes,
+)
+
+_CACHED_ROWS = 1 << 15
+_MOST_CANONICAL_INPUTS = 1 << 24
+
+
+class LookupClassifier(ClassifierMixin, BaseEstimator):
+    """Stores, for each distinct input, its most probable class. Ties go to the lowest label.
+
+    Features are numbers, compared exactly, or text. Each input goes through two optional steps:
+
+    `canonical` maps (n, features) inputs to the ones that stand for them, such as their sorted
+    rows, so that equivalent inputs share a cell.
+    `bins` quantises numbers. It is a count of equal bins over the range of the first data seen,
+    or a list with, for each feature, None, a count, or the edges between bins. A value on an edge
+    belongs to the bin above.
+
+    `unseen` is the rule for an input without a cell: "majority" (the priors decide), "nearest"
+    (the nearest input that has one: by Hamming distance if any feature is text, else by Manhattan)
+    or "error". `priors` is None for the training shares, "uniform", or (classes,).
+
+    Fitted attributes are `classes_`, `priors_`, `bin_edges_` and `nbytes`.
+    """
+
+    _categories: list[dict | None]
+    _cells: Grid | HashTable
+    _counts: NDArray | None  # (cells, classes)
+
+    def __init__(
+        self,
+        bins: Any = None,
+        canonical: Callable[[NDArray], ArrayLike] | None = None,
+        unseen: str = "majority",
+        priors: ArrayLike | str | None = None,
+        *,
+        n_jobs: int | None = None,
+        progress: Progress = None,
+    ) -> None:
+        self.bins = bins
+        self.canonical = canonical
+        self.unseen = unseen
+        self.priors = priors
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    @classmethod
+    def from_function(
+        cls, function: Callable[[NDArray], ArrayLike], values: Values, **params: Any
+    ) -> Self:
+        """Tabulate `function`, from (n, features) inputs to n labels, over a finite space.
+
+        `values` lists each feature's values, with n for range(n): up to 2^32 inputs in all, or
+        2^24 with `canonical`. `params` go to the constructor, except `bins` and `priors`.
+        A function that differs between inputs with one canonical form is an error.
+        """
+        model, space = cls(**params), FiniteSpace(values)
+        if model.bins is not None or model.priors is not None:
+            raise ValueError("from_function takes neither bins nor priors")
+        if model.canonical is None:
+            model._tabulate(function, space)
+        else:
+            model._tabulate_canonical(function, space)
+        return model
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the table that `predict` consults."""
+        check_fitted(self)
+        return self._decisions.nbytes + self._cells.nbytes
+
+    @all_or_nothing
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Count the classes of each distinct row of X, (n, features)."""
+        return self._learn(X, y, sample_weight, None, first=True)
+
+    @all_or_nothing
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Add to the counts. The first call needs `classes`, and settles the bins."""
+        first = not is_fitted(self)
+        if not first and self._counts is None:
+            raise ValueError("a table made by from_function has no counts to add to")
+        return self._learn(X, y, sample_weight, partial_fit_classes(self, classes), first=first)
+
+    def predict(self, X: ArrayLike) -> NDArray:
+        """Each row's label, (n,)."""
+        check_fitted(self)
+        labels = self.classes_[[*range(len(self.classes_)), self.priors_.argmax()]]
+        return self._look_up(X, lambda _, decisions: labels.take(decisions))
+
+    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+        """The posteriors in each row's cell, (n, classes)."""
+
+        def posteriors(cells: NDArray, decisions: NDArray) -> NDArray:
+            count = len(self.classes_)
+            if self._counts is None:
+                joint = (decisions[:, None] == np.arange(count)).astype(np.float64)
+            else:
+                joint = self._counts.take(cells, axis=0) * self._reweighting
+            joint[decisions == count] = self.priors_
+            return joint / np.einsum("ij->i", joint)[:, None]
+
+        return self._look_up(X, posteriors)
+
+    def _learn(
+        self, X: Any, y: Any, sample_weight: Any, classes: NDArray | None, *, first: bool
+    ) -> Self:
+        inputs = _inputs.check_inputs(self, X, reset=first)
+        self.classes_, labels = encode_labels(self, y, len(inputs), classes)
+        weights = check_sample_weight(sample_weight, len(inputs))
+        inputs = self._canonical(inputs)
+        self._categories = _inputs.categories_to_grow(inputs, None if first else self._categories)
+        rows = _inputs.as_numbers(inputs, self._categories, grow=True)
+        require_finite(rows, "X")
+        if weights is not None and not weights.all():
+            rows, labels, weights = rows[weights > 0], labels[weights > 0], weights[weights > 0]
+        if first:
+            self.bin_edges_ = _inputs.bin_edges(self.bins, rows, self._categories, self.n_jobs)
+        rows = _inputs.quantised(rows, self.bin_edges_, self.n_jobs)
+
+        earlier = None if first else self._counts
+        if earlier is not None:
+            seen = np.flatnonzero(earlier.any(axis=1))
+            rows = np.concatenate([rows, self._cells.inputs(seen)])
+        self._cells, cells = number_inputs(rows, self.n_jobs, self.progress)
+        count, new = len(self.classes_), cells[: len(labels)]
+        new *= count
+        new += labels
+        counts = np.bincount(new, weights, len(self._cells) * count).reshape(-1, count)
+        if earlier is not None:
+            counts = counts.astype(np.float64)
+            counts[cells[len(labels) :]] += earlier[seen]
+        self._decide(counts)
+        return self
+
+    def _decide(self, counts: NDArray) -> None:
+        totals = np.einsum("ij->j", counts)
+        priors, count = check_priors(self.priors, totals), len(totals)
+        self._counts = counts
+        self._reweighting, joint = np.ones(count), counts
+        if self.priors is not None:
+            self._reweighting = np.divide(priors, totals, out=np.zeros(count), where=totals > 0)
+            joint = counts * self._reweighting
+        decisions = np.empty(len(counts) + 1, np.min_scalar_type(count))
+        decisions[:-1] = joint.argmax(axis=1)
+        decisions[:-1][(decisions[:-1] == 0) & (joint[:, 0] == 0)] = count
+        self._finish(decisions, priors)
+
+    def _finish(self, decisions: NDArray, priors: NDArray) -> None:
+        """`decisions` has a class for each cell, or the number of classes for none; -1 is spare."""
+        check_choice(self.unseen, "unseen", ("majority", "nearest", "error"))
+        decisions[-1] = len(priors)
+        self._decisions, self.priors_ = decisions, priors
+        self._nearest: Any = None
+        if self.unseen == "nearest":
+            from ..search import NeighborIndex
+
+            seen = np.flatnonzero(decisions < len(priors))
+            metric = "hamming" if any(self._categories) else "cityblock"
+            self._nearest = seen, NeighborIndex(self._cells.inputs(seen), metric)
+
+    def _tabulate(self, function: Callable, space: FiniteSpace) -> None:
+        blocks = []
+        for positions, inputs in space.blocks(self.progress):
+            found, codes = encode_labels(self, function(inputs), len(inputs))
+            blocks.append((positions, found, codes.astype(np.min_scalar_type(len(found)))))
+        self.classes_ = np.unique(np.concatenate([found for _, found, _ in blocks]))
+        decisions = np.empty(space.size + 1, np.min_scalar_type(len(self.classes_)))
+        totals = np.zeros(len(self.classes_))
+        for positions, found, codes in blocks:
+            places = np.searchsorted(self.classes_, found)
+            decisions[positions] = places.astype(decisions.dtype).take(codes)
+            totals[places] += np.bincount(codes)
+
+        self._categories, lows = [], []
+        for levels in space.levels:
+            run = levels.dtype.kind in "biu" and abs(int(levels[0])) < EXACT_INTEGERS / 2
+            run = run and (np.diff(levels.astype(np.int64)) == 1).all()
+            self._categories.append(None if run else {v: i for i, v in enumerate(levels.tolist())})
+            lows.append(int(levels[0]) if run else 0)
+        self._cells = Grid(np.array(lows), np.array(space.shape))
+        self.n_features_in_, self.bin_edges_ = len(lows), [None] * len(lows)
+        self._counts = None
+        self._finish(decisions, totals / space.size)
+
+    def _tabulate_canonical(self, function: Callable, space: FiniteSpace) -> None:
+        if space.size > _MOST_CANONICAL_INPUTS:
+            raise ValueError(
+                f"with canonical, values may span {_MOST_CANONICAL_INPUTS} inputs; got {space.size}"
+            )
+        plain = self.from_function(function, space.levels, progress=self.progress)
+        waiting: list[NDArray] = []
+        for positions, inputs in space.blocks():
+            waiting.append(inputs)
+            # Each update rebuilds the table, so it waits for as many inputs as the table holds.
+            held = len(self._cells) if is_fitted(self) else 0
+            if len(waiting) * len(inputs) >= held or positions.stop == space.size:
+                batch, waiting = np.concatenate(waiting), []
+                self.partial_fit(batch, plain.predict(batch), plain.classes_)
+        assert self._counts is not None
+        if (mixed := np.flatnonzero(np.count_nonzero(self._counts, axis=1) > 1)).size:
+            raise ValueError(
+                f"function gives different labels to inputs with one canonical form ({mixed.size} "
+                "forms in all)"
+            )
+        self._counts = None
+
+    def _canonical(self, inputs: NDArray) -> NDArray:
+        if self.canonical is None:
+            return inputs
+        if not callable(self.canonical):
+            raise ValueError(f"canonical must be None or a function; got {self.canonical!r}")
+        require_finite(inputs, "X")
+        forms = np.asarray(self.canonical(inputs.copy()))
+        if forms.ndim not in (1, 2) or len(forms) != len(inputs):
+            raise ValueError(f"canonical must give one row for each input; got shape {forms.shape}")
+        forms = forms[:, None] if forms.ndim == 1 else forms
+        return forms if forms.dtype.kind in "OUT" else as_real(forms, "the canonical form")
+
+    def _look_up(self, X: ArrayLike, answer: Callable[[NDArray, NDArray], NDArray]) -> NDArray:
+        """Gather `answer(cells, decisions)` over the rows of X."""
+        inputs = self._canonical(_inputs.check_inputs(self, X, reset=False))
+        numbers = _inputs.as_numbers(inputs, self._categories)
+        rows = _inputs.quantised(numbers, self.bin_edges_, self.n_jobs)
+        check_misses = self.unseen != "majority" or rows.dtype.kind == "f"
+
+        def piece(start: int, stop: int) -> NDArray:
+            some = rows[start:stop]
+            cells = np.empty(len(some), np.intp)
+            self._cells.locate(some, cells)
+            decisions = self._decisions.take(cells)
+            if check_misses and (missed := (decisions == len(self.classes_)).nonzero()[0]).size:
+                if not np.isfinite(some).all():
+                    require_finite(rows, "X")
+                if self.unseen == "error":
+                    row = start + missed[0]
+                    raise ValueError(f"row {row} of X is not in the table: {inputs[row].tolist()}")
+                if self.unseen == "nearest":
+                    if self._nearest is None:
+                        raise ValueError("unseen='nearest' was set after fitting: fit again")
+                    seen, index = self._nearest
+                    cells[missed] = seen[index.query(some[missed], threads=self.n_jobs)[1][:, 0]]
+                    decisions = self._decisions.take(cells)
+            return answer(cells, decisions)
+
+        if len(rows) <= _CACHED_ROWS and not self.progress:
+            return piece(0, len(rows))
+        nothing = piece(0, 0)
+        out = np.empty((len(rows), *nothing.shape[1:]), nothing.dtype)
+
+        def work(start: int, stop: int) -> None:
+            for first in range(start, stop, _CACHED_ROWS):
+                last = min(first + _CACHED_ROWS, stop)
+                out[first:last] = piece(first, last)
+
+        seconds = 2e-9 + 1e-9 * rows.shape[1]
+        run_blocks(work, len(rows), seconds, threads=self.n_jobs, progress=self.progress)
+        return out

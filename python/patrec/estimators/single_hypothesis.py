@@ -1,0 +1,173 @@
+"""Testing whether a point belongs to the one class that is known."""
+
+import math
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, OutlierMixin
+
+from .. import _whitening
+from .._checks import as_count
+from .._metrics import resolve_metric
+from .._progress import Progress
+from .._scheduler import run_blocks
+from ..bayes._probabilities import as_probability
+from ..pairwise._euclidean import whitened
+from ._validation import all_or_nothing, check_choice, check_points
+
+_FARTHEST = 1e300  # Stands for infinity, whose differences would be NaN.
+_ROUNDING = 1e-9
+_OFF_THE_SPAN = 1e-5
+_CACHED_VALUES = 1 << 15
+
+
+class SingleHypothesisTest(OutlierMixin, BaseEstimator):
+    """Rejects points that lie far from the training data, all of which is of one class.
+
+    A new point of that class is rejected with probability at most `alpha`, whatever the class's
+    distribution: its p-value is the rank of its distance among those of the training points.
+    The points must be independent and count equally, so there is no `sample_weight`.
+
+    `method="mahalanobis"` measures the distance to the mean, and suits one blob of any shape.
+    `method="neighbors"` measures that to the `n_neighbors`-th nearest training point, under the
+    `metric` and `metric_params` of `NeighborIndex`, and suits clusters and curved data.
+
+    Fitted attributes are `null_distances_`, sorted, and `offset_`, minus the critical distance.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 0.05,
+        method: str = "mahalanobis",
+        *,
+        n_neighbors: int = 5,
+        metric: str = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        progress: Progress = None,
+    ) -> None:
+        self.alpha = alpha
+        self.method = method
+        self.n_neighbors = n_neighbors
+        self.metric = metric
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    @all_or_nothing
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Learn the class from X, (n, features). Rejecting anything takes n + 1 >= 1 / alpha."""
+        alpha = as_probability(self.alpha, "alpha")
+        check_choice(self.method, "method", ("mahalanobis", "neighbors"))
+        points = check_points(self, X, reset=True)
+        if len(points) < 2:
+            raise ValueError("X has 1 sample, and at least 2 are needed")
+        self._index: Any = None
+        fit = self._fit_mahalanobis if self.method == "mahalanobis" else self._fit_neighbors
+        # A point that ties with a training point must not pass it through rounding.
+        self.null_distances_ = np.minimum(np.sort(fit(points)) * (1 + _ROUNDING), _FARTHEST)
+
+        count = len(self.null_distances_)
+        rejected = math.floor(alpha * (count + 1)) + 1
+        while rejected / (count + 1) > alpha:
+            rejected -= 1
+        self.offset_ = -float(self.null_distances_[-rejected]) if rejected else -_FARTHEST
+        if self.offset_ == -_FARTHEST:
+            remedy = (
+                "it has too many features for its rows; try method='neighbors'"
+                if rejected
+                else f"{math.ceil(1 / alpha) - 1} points must calibrate the test, and {count} do"
+            )
+            warnings.warn(
+                f"X is too small to reject any point at alpha={alpha}: {remedy}", stacklevel=3
+            )
+        return self
+
+    def p_values(self, X: ArrayLike) -> NDArray[np.float64]:
+        """For each row, (n,), the share of the class that lies at least as far out."""
+        distances = -self.score_samples(X)
+        count, order = len(self.null_distances_), distances.argsort()
+        nearer = np.empty(len(order))
+        nearer[order] = np.searchsorted(self.null_distances_, distances[order])
+        return (count + 1 - nearer) / (count + 1)
+
+    def predict(self, X: ArrayLike) -> NDArray[np.int64]:
+        """-1 where the p-value is at most `alpha`, and 1 elsewhere, (n,)."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
+        """The critical distance less each row's, (n,): negative means rejected."""
+        return self.score_samples(X) - self.offset_
+
+    def score_samples(self, X: ArrayLike) -> NDArray[np.float64]:
+        """Minus each row's distance, (n,)."""
+        points = check_points(self, X, reset=False)
+        if self._index is not None:
+            return -self._to_neighbor(points)
+        distances = self._lengths(points, self._whitening)
+        if self._flat_axes is not None:
+            tolerance = self._thickness + _OFF_THE_SPAN * (1 + distances)
+            distances[self._lengths(points, self._flat_axes) > tolerance] = _FARTHEST
+        return -distances
+
+    def _fit_mahalanobis(self, points: NDArray) -> NDArray[np.float64]:
+        """Return, for each training point, the distance at which a new point would tie with it.
+
+        The two tie when their leverages are equal. Adding the new point to the sample could only
+        lower a training point's leverage, so the p-values are valid with no data held out.
+        """
+        count, features = points.shape
+        self._mean, deviation = _whitening.mean_and_deviation(points)
+        self._whitening = _whitening.from_points(points)
+        rank = int(self._whitening.any(axis=0).sum())
+        self._flat_axes = None
+        if rank < features:
+            # A point that leaves the span of the data is as far out as any can be.
+            unit = np.where(deviation > 0, deviation, _ROUNDING * np.abs(self._mean) + 1e-140)
+            axes = np.linalg.qr(self._whitening * deviation[:, None], "complete")[0]
+            self._flat_axes = axes[:, rank:] / unit[:, None]
+            self._thickness = 10 * float(self._lengths(points, self._flat_axes).max())
+        leverages = 1 / count + self._lengths(points, self._whitening) ** 2 / (count - 1)
+        alone = leverages > 1 - _OFF_THE_SPAN
+        odds = leverages / np.maximum(1 - leverages, _OFF_THE_SPAN)
+        return np.where(alone, _FARTHEST, np.sqrt((count - 1) * (odds - 1 / count)))
+
+    def _fit_neighbors(self, points: NDArray) -> NDArray[np.float64]:
+        from ..search import NeighborIndex
+
+        self._k, params = as_count(self.n_neighbors, "n_neighbors"), self.metric_params or {}
+        held_out = None
+        if resolve_metric(self.metric, params, points[:2]).estimated:
+            # The points that shape a metric look closer under it than new ones do.
+            order = np.random.default_rng(0).permutation(len(points))
+            points, held_out = points[order[::2]], points[order[1::2]]
+        if len(points) <= self._k:
+            raise ValueError(
+                f"n_neighbors={self._k} needs more than {len(points)} points to search"
+            )
+        self._index = NeighborIndex(points, self.metric, threads=self.n_jobs, **params)
+        return self._to_neighbor(held_out)
+
+    def _to_neighbor(self, points: NDArray | None) -> NDArray[np.float64]:
+        found = self._index.query(points, self._k, threads=self.n_jobs, progress=self.progress)
+        return found[0][:, -1]
+
+    def _lengths(self, points: NDArray, axes: NDArray) -> NDArray[np.float64]:
+        features = points.shape[1]
+        if axes.ndim != 2 or axes.shape[:1] != (features,) or self._mean.shape != (features,):
+            raise ValueError("the fitted model is damaged")
+        embed, squares = whitened(axes).embed, np.empty(len(points))
+        size = max(96, _CACHED_VALUES // features)
+
+        def work(start: int, stop: int) -> None:
+            for first in range(start, stop, size):
+                rows = slice(first, min(first + size, stop))
+                squares[rows] = embed(
+                    np.ascontiguousarray(points[rows], np.float64), self._mean
+                ).norms
+
+        seconds = 1e-9 * (4 + features + axes.size / 20)
+        run_blocks(work, len(points), seconds, threads=self.n_jobs, progress=self.progress)
+        return np.sqrt(np.fmin(squares, _FARTHEST))
