@@ -1,7 +1,155 @@
+#include <pybind11/stl.h>
+
+#include <algorithm>
+#include <array>
+#include <new>
+#include <optional>
+#include <vector>
+
 #include "bindings/bindings.h"
+#include "patch/trap.h"
+#include "simd/isa.h"
 
 namespace patrec {
+namespace {
 
-void bind_patch(py::module_) {}
+using namespace patch;
+
+Sample sample_of(const py::array& array) {
+  if (py::isinstance<py::array_t<uint8_t>>(array)) return Sample::uint8;
+  if (py::isinstance<py::array_t<uint16_t>>(array)) return Sample::uint16;
+  if (py::isinstance<py::array_t<float>>(array)) return Sample::float32;
+  require(py::isinstance<py::array_t<double>>(array), "unsupported sample type");
+  return Sample::float64;
+}
+
+Image view(const py::array& array) {
+  require(array.ndim() == 3 && array.shape(2) >= 1 && array.shape(2) <= kMaxChannels,
+          "an image must be (height, width, channels)");
+  return {static_cast<char*>(const_cast<void*>(array.data())),
+          sample_of(array),
+          array.shape(0),
+          array.shape(1),
+          int(array.shape(2)),
+          array.strides(0),
+          array.strides(1),
+          array.strides(2)};
+}
+
+bool alike(const Image& a, const Image& b) {
+  return a.sample == b.sample && a.width == b.width && a.channels == b.channels;
+}
+
+Band view(const py::array& above, const py::array& rows, const py::array& below) {
+  const Band band{view(above), view(rows), view(below)};
+  require(band.rows.height > 0 && band.rows.width > 0, "a band must not be empty");
+  require(alike(band.above, band.rows) && alike(band.below, band.rows), "mismatched rows");
+  return band;
+}
+
+Table view(const Array<uint32_t>& orientations, const Array<uint8_t>& entries, Key key) {
+  const py::ssize_t patterns = key == Key::nonzero ? 512 : 256;
+  if (orientations.size() == 0) {
+    require(entries.size() == patterns, "a 3x3 table needs an entry for each pattern");
+    return {nullptr, entries.data()};
+  }
+  require(orientations.size() == patterns, "a 5x5 table needs an orientation for each pattern");
+  uint32_t largest = 0;
+  for (const uint32_t* o = orientations.data(); o < orientations.data() + patterns; ++o) {
+    largest = std::max(largest, *o);
+  }
+  require((largest >> kOuterBits) < entries.size() >> kOuterBits, "a class has no entries");
+  return {orientations.data(), entries.data()};
+}
+
+uint8_t* labels_for(Array<uint8_t>& labels, const Image& rows, int margin) {
+  require(labels.ndim() == 2 && labels.shape(0) == rows.height &&
+              labels.shape(1) == rows.width - 2 * margin,
+          "the labels must have the shape of the rows");
+  return labels.mutable_data();
+}
+
+// Runs a kernel without the GIL, and returns whether all samples were in range.
+template <class Kernel, class... Arguments>
+bool call(Kernel kernel, const Arguments&... arguments) {
+  py::gil_scoped_release released;
+  const Status status = kernel(arguments...);
+  if (status == Status::out_of_memory) throw std::bad_alloc();
+  return status == Status::done;
+}
+
+bool apply_table(const Array<uint32_t>& orientations, const Array<uint8_t>& entries, int key,
+                 double tolerance, bool quantize, int margin, const py::array& above,
+                 const py::array& rows, const py::array& below, Array<uint8_t> labels) {
+  require(key >= 0 && key <= int(Key::brighter) && tolerance >= 0 && margin >= 0 && margin <= 2,
+          "bad keying");
+  const Keying keying{Key(key), tolerance, quantize};
+  const Band band = view(above, rows, below);
+  require(keying.key == Key::unlike || band.rows.channels == 1, "this key takes one channel");
+  return call(active_table<TableKernels>().apply, view(orientations, entries, keying.key), keying,
+              band, margin, labels_for(labels, band.rows, margin));
+}
+
+TrapSettings trap_settings(std::array<int, 4> widths, uint8_t step_limit, int reduction,
+                           int ink_limit, const std::vector<float>& absorption,
+                           const std::vector<bool>& black) {
+  for (int width : widths) require(width >= 0 && width <= kMaxWidth, "bad width");
+  require(reduction <= 256, "bad reduction");
+  require(absorption.size() <= kMaxChannels && black.size() == absorption.size(), "bad inks");
+  TrapSettings settings{
+      {widths[0], widths[1]}, {widths[2], widths[3]}, step_limit, reduction, ink_limit, {}, {}};
+  for (float share : absorption) require(share >= 0 && share * 255 < 1, "bad ink");
+  std::ranges::copy(absorption, settings.absorption);
+  std::copy(black.begin(), black.end(), settings.black);
+  return settings;
+}
+
+Table view_edges(const Array<uint32_t>& orientations, const Array<uint8_t>& entries) {
+  require(orientations.size() > 0, "the edge table is 5x5");
+  return view(orientations, entries, Key::unlike);
+}
+
+bool trap_rows(const Array<uint32_t>& orientations, const Array<uint8_t>& entries,
+               const TrapSettings& settings, const py::array& above, const py::array& rows,
+               const py::array& below, const py::array& out) {
+  const Band band = view(above, rows, below);
+  const Image target = view(out);
+  require(out.writeable() && alike(target, band.rows) && target.height == band.rows.height,
+          "out must be writable and like the rows");
+  return call(active_table<TrapKernels>().trap, view_edges(orientations, entries), settings, band,
+              &target, nullptr);
+}
+
+bool classify_traps(const Array<uint32_t>& orientations, const Array<uint8_t>& entries,
+                    const TrapSettings& settings, const py::array& above, const py::array& rows,
+                    const py::array& below, Array<uint8_t> kinds) {
+  const Band band = view(above, rows, below);
+  return call(active_table<TrapKernels>().trap, view_edges(orientations, entries), settings, band,
+              nullptr, labels_for(kinds, band.rows, 0));
+}
+
+}  // namespace
+
+void bind_patch(py::module_ module) {
+  py::list cells;
+  for (const Cell cell : kCells) cells.append(py::make_tuple(cell.dy, cell.dx));
+  module.attr("CELLS") = cells;
+  module.attr("REVERSE") = kReverse;
+  module.attr("MAX_CHANNELS") = kMaxChannels;
+  module.attr("MAX_WIDTH") = kMaxWidth;
+  module.attr("EDGE_TOLERANCE") = kEdgeTolerance;
+
+  const auto exact = [](const char* name) { return py::arg(name).noconvert(); };
+  module.def("apply_table", apply_table, exact("orientations"), exact("entries"), py::arg("key"),
+             py::arg("tolerance"), py::arg("quantize"), py::arg("margin"), exact("above"),
+             exact("rows"), exact("below"), exact("labels"));
+  py::class_<TrapSettings>(module, "TrapSettings")
+      .def(py::init(&trap_settings), py::arg("widths"), py::arg("step_limit"), py::arg("reduction"),
+           py::arg("ink_limit"), py::arg("absorption"), py::arg("black"));
+  module.def("trap_rows", trap_rows, exact("orientations"), exact("entries"), py::arg("settings"),
+             exact("above"), exact("rows"), exact("below"), exact("out"));
+  module.def("classify_traps", classify_traps, exact("orientations"), exact("entries"),
+             py::arg("settings"), exact("above"), exact("rows"), exact("below"), exact("kinds"));
+}
 
 }  // namespace patrec

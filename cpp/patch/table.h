@@ -1,0 +1,45 @@
+// A look-up table over the binary patterns of a 3x3 or 5x5 patch.
+#pragma once
+
+#include "patch/image.h"
+
+namespace patrec::patch {
+
+struct Cell {
+  int dy, dx;
+};
+
+// The cell behind each bit of a key. Both rings run clockwise from their top left corner, so a
+// quarter turn of the patch rotates their bits and a mirror image reverses them.
+inline constexpr Cell kCells[25] = {
+    {-2, -2}, {-2, -1}, {-2, 0}, {-2, 1}, {-2, 2}, {-1, 2}, {0, 2},  {1, 2},    // outer ring
+    {2, 2},   {2, 1},   {2, 0},  {2, -1}, {2, -2}, {1, -2}, {0, -2}, {-1, -2},  //
+    {-1, -1}, {-1, 0},  {-1, 1}, {0, 1},  {1, 1},  {1, 0},  {1, -1}, {0, -1},   // inner ring
+    {0, 0}};
+inline constexpr int kOuterBits = 16, kCentreBit = 24;
+
+// An orientation holds, in its upper half, the class of an inner pattern, and in its lower half how
+// to turn the outer ring into that class's standard position: whether to reverse its bits, and by
+// how many places to rotate them down after that.
+inline constexpr uint32_t kReverse = 16, kPlaces = 15;
+
+struct Table {
+  const uint32_t* orientations;  // One per inner pattern. Null in a 3x3 table.
+  const uint8_t* entries;        // [class][outer ring], or in a 3x3 table [inner pattern].
+};
+
+// What sets a cell's bit. Only `nonzero` can set the centre's.
+enum class Key { nonzero, unlike, brighter };
+
+struct Keying {
+  Key key;
+  double tolerance;
+  bool quantize;  // Whether to compare at 8 bits, and not in the image's own units.
+};
+
+struct TableKernels {
+  // Labels each pixel but the `margin` at either end of a row.
+  Status (*apply)(const Table&, const Keying&, const Band&, int margin, uint8_t* labels);
+};
+
+}  // namespace patrec::patch

@@ -1,0 +1,25 @@
+"""Look-up tables over small patches, the edge classifier built on one, and colour trapping."""
+
+from ._edges import EDGE_HALO, Edge, classify_edges, edge_table
+from ._inks import PROCESS_DENSITIES
+from ._pictures import EDGE_PALETTE, misregister, press_preview, to_rgb
+from ._table import PatchTable
+from ._trapping import Trap, classify_traps, trap, trap_halo, trap_strips
+
+__all__ = [
+    "EDGE_HALO",
+    "EDGE_PALETTE",
+    "PROCESS_DENSITIES",
+    "Edge",
+    "PatchTable",
+    "Trap",
+    "classify_edges",
+    "classify_traps",
+    "edge_table",
+    "misregister",
+    "press_preview",
+    "to_rgb",
+    "trap",
+    "trap_halo",
+    "trap_strips",
+]

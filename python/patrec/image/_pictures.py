@@ -1,0 +1,84 @@
+"""Pictures of edges and of a press out of register, as plain RGB arrays."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._checks import as_count
+from . import _pixels
+
+EDGE_PALETTE = np.array(
+    [
+        (255, 255, 255),
+        (0, 90, 160),
+        (140, 200, 240),
+        (213, 60, 0),
+        (0, 158, 115),
+        (90, 90, 90),
+        (240, 170, 0),
+    ],
+    np.uint8,
+)
+"""(len(Edge), 3) uint8: `EDGE_PALETTE[classify_edges(page)]` is an RGB picture."""
+EDGE_PALETTE.flags.writeable = False
+
+# How solid inks look on a screen. Spot inks have no known colour, so they take turns.
+_PROCESS_COLOURS = [(0, 174, 239), (236, 40, 150), (255, 242, 0), (35, 31, 32)]
+_SPOT_COLOURS = [(255, 130, 30), (0, 170, 110), (120, 80, 200)]
+_GUTTER = 6
+
+
+def to_rgb(page: ArrayLike) -> NDArray[np.uint8]:
+    """Sketch a (height, width, inks) page as (height, width, 3) uint8, with no colour profile."""
+    inks = _as_inks(page, "page")
+    light = np.full((3, *inks.shape[:2]), 255, np.float32)
+    colours = _PROCESS_COLOURS + _SPOT_COLOURS * inks.shape[2]
+    for ink in range(inks.shape[2]):
+        coverage = inks[..., ink].astype(np.float32) / _pixels.full_scale(inks.dtype)
+        for plane, level in zip(light, colours[ink], strict=True):
+            plane *= 1 - coverage * (1 - level / 255)
+    return np.stack(list((light + 0.5).astype(np.uint8)), axis=2)
+
+
+def misregister(page: ArrayLike, shifts: ArrayLike) -> NDArray:
+    """Move each ink of a (height, width, inks) page by its row of `shifts`: (x, y) in pixels."""
+    inks, moves = _as_inks(page, "page"), np.asarray(shifts)
+    if moves.shape != (inks.shape[2], 2) or moves.dtype.kind not in "iu":
+        raise ValueError(f"shifts must be {inks.shape[2]} pairs of whole numbers; got {shifts!r}")
+    printed = np.empty_like(inks)
+    height, width = inks.shape[:2]
+    for ink, (x, y) in enumerate(moves.tolist()):
+        rows = inks[..., ink].take(np.arange(height) - y, axis=0, mode="clip")
+        printed[..., ink] = rows.take(np.arange(width) - x, axis=1, mode="clip")
+    return printed
+
+
+def press_preview(
+    page: ArrayLike, trapped: ArrayLike, shift: int | tuple[int, int] = 2, *, zoom: int = 1
+) -> NDArray[np.uint8]:
+    """Show a page and its trapped form side by side, on a press out of register.
+
+    Both are (height, width, inks). The inks land up to `shift` pixels apart, one number or
+    (x, y). Returns uint8 RGB, (height * zoom, 2 * width * zoom + 6, 3).
+    """
+    before, after = _as_inks(page, "page"), _as_inks(trapped, "trapped")
+    if before.shape != after.shape:
+        raise ValueError(f"page has shape {before.shape}, but trapped has {after.shape}")
+    zoom = as_count(zoom, "zoom")
+    corners = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
+    shifts = np.resize(corners, (before.shape[2], 2)) * np.asarray(shift)
+    left, right = (
+        to_rgb(misregister(one, shifts)).repeat(zoom, axis=0).repeat(zoom, axis=1)
+        for one in (before, after)
+    )
+    return np.hstack([left, np.full((len(left), _GUTTER, 3), 255, np.uint8), right])
+
+
+def _as_inks(values: ArrayLike, name: str) -> NDArray:
+    page = _pixels.as_image(values, name)
+    if page.shape[2] < 4:
+        raise ValueError(
+            f"{name} must be (height, width, inks), CMYK first; got {np.shape(values)}"
+        )
+    _pixels.require_known_scale(page, name)
+    _pixels.require_unit_range(page, name)
+    return page

@@ -1,0 +1,270 @@
+"""`PatchTable`: any rule on a 3x3 or 5x5 patch, at the cost of one look-up."""
+
+import functools
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._checks import require_finite
+from .._core import patch as core
+from .._progress import Progress
+from . import _building, _pixels
+from ._patterns import KEYS, OUTER_BITS, OUTER_PATTERNS, SYMMETRIES, inner_patterns, layout
+
+_BORDERS = (
+    *("edge", "constant", "reflect", "symmetric", "wrap"),
+    *("linear_ramp", "maximum", "mean", "median", "minimum"),
+)
+_NO_ORIENTATIONS = np.empty(0, np.uint32)
+_PIXEL_SECONDS = {3: 0.15e-9, 5: 0.8e-9}
+
+
+class PatchTable:
+    """Labels each pixel by the binary pattern of the patch around it.
+
+    Build one with `from_function`, `from_lut` or `from_examples`, which share these settings:
+
+    - `size`: 3 or 5.
+    - `key`: what sets a cell of the pattern. "nonzero"; "unlike", where some channel is more than
+      `tolerance` from the centre's; or "brighter", more than `tolerance` above the centre.
+    - `symmetry`: "none", "rotations" or "dihedral" (rotations and mirror images).
+    - `tolerance`: in the image's own units, or in 8-bit levels if `quantize` is set, which rounds
+      uint16 images and float images from 0 to 1 to 8 bits first.
+    """
+
+    def __init__(
+        self,
+        entries: NDArray[np.uint8],
+        size: int,
+        symmetry: str,
+        key: str = "nonzero",
+        tolerance: float = 0,
+        quantize: bool = False,
+    ) -> None:
+        _check_settings(size, symmetry, key, tolerance)
+        self.size, self.symmetry, self.key = int(size), symmetry, key
+        self.tolerance, self.quantize = float(tolerance), bool(quantize)
+        self.entries = np.ascontiguousarray(_building.as_labels(entries, "entries"))
+        classes = len(layout(key, symmetry).standard)
+        shape = (inner_patterns(key),) if size == 3 else (classes, OUTER_PATTERNS)
+        if self.entries.shape != shape:
+            raise ValueError(f"entries must have shape {shape}; got {self.entries.shape}")
+
+    @classmethod
+    def from_function(
+        cls,
+        f: _building.Rule,
+        size: int = 5,
+        symmetry: str = "dihedral",
+        *,
+        key: str = "nonzero",
+        tolerance: float = 0,
+        quantize: bool = False,
+        threads: int | None = None,
+        progress: Progress = None,
+    ) -> Self:
+        """Tabulate `f`, which takes (n, size, size) bool patterns and returns n labels, 0 to 255.
+
+        It is called on every pattern, in batches and from several threads. If it breaks the
+        symmetry on any of them, that is a ValueError.
+        """
+        _check_settings(size, symmetry, key, tolerance)
+        if not callable(f):
+            raise ValueError(f"f must be a function of (n, size, size) patterns; got {f!r}")
+        if size == 3:
+            entries = _building.tabulate_3x3(f, key, symmetry)
+        else:
+            entries = _building.tabulate_5x5(f, key, symmetry, threads, progress)
+        return cls(entries, size, symmetry, key, tolerance, quantize)
+
+    @classmethod
+    def from_lut(cls, lut: ArrayLike, symmetry: str = "none", *, order: str = "F") -> Self:
+        """Take a 3x3 table of 512 labels, as MATLAB's `makelut` makes them.
+
+        The top left cell is the index's lowest bit. The rest follow down the columns, or with
+        `order="C"` along the rows, as in Pillow's ImageMorph.
+        """
+        labels = _building.as_labels(lut, "lut").squeeze()
+        if labels.shape != (512,):
+            raise ValueError(f"lut must have 512 entries; got shape {labels.shape}")
+        if order not in ("F", "C"):
+            raise ValueError(f"order must be 'F' or 'C'; got {order!r}")
+        weights = 1 << np.arange(9).reshape(3, 3)
+        weights = weights.T if order == "F" else weights
+        return cls.from_function(lambda p: labels[(p * weights).sum(axis=(1, 2))], 3, symmetry)
+
+    @classmethod
+    def from_examples(
+        cls,
+        images: Any,
+        labels: Any,
+        size: int = 5,
+        symmetry: str = "dihedral",
+        *,
+        key: str = "nonzero",
+        tolerance: float = 0,
+        quantize: bool = False,
+        border: str = "edge",
+        threads: int | None = None,
+        progress: Progress = None,
+    ) -> Self:
+        """Learn each pattern's most frequent label, the lowest in a tie.
+
+        `images` is one image or a sequence of them, and `labels` has a (height, width) array for
+        each. A pattern never seen takes the label of its 3x3 middle, else that of its centre
+        pixel, else the most frequent of all.
+        """
+        _check_settings(size, symmetry, key, tolerance)
+        readers = {
+            shift: _KeyByte(shift, key, tolerance, quantize)
+            for shift in range(0 if size == 5 else OUTER_BITS, 25 if key == "nonzero" else 24, 8)
+        }
+        counted = []
+        for image, wanted in _building.example_pairs(images, labels):
+            planes = {s: byte.apply(image, border, threads=threads) for s, byte in readers.items()}
+            counted += _building.count_examples(planes, wanted, threads, progress)
+        entries = _building.most_frequent(counted, size, key, symmetry)
+        return cls(entries, size, symmetry, key, tolerance, quantize)
+
+    @property
+    def orientations(self) -> NDArray[np.uint32]:
+        """For each inner pattern of a 5x5 table, its row of `entries` and its turn."""
+        return layout(self.key, self.symmetry).orientations if self.size == 5 else _NO_ORIENTATIONS
+
+    @property
+    def nbytes(self) -> int:
+        """The size of everything that a look-up consults."""
+        return self.entries.nbytes + self.orientations.nbytes
+
+    def apply(
+        self,
+        image: ArrayLike,
+        border: str = "edge",
+        *,
+        tolerance: float | None = None,
+        threads: int | None = None,
+        progress: Progress = None,
+        **border_options: Any,
+    ) -> NDArray[np.uint8]:
+        """Label a (height, width) or (height, width, channels) image; return (height, width).
+
+        `border` and `border_options` are as in `numpy.pad`. `tolerance` replaces the table's own.
+        """
+        return self._apply(image, "image", border, tolerance, threads, progress, border_options)
+
+    def _apply(
+        self,
+        values: ArrayLike,
+        name: str,
+        border: str,
+        tolerance: float | None,
+        threads: int | None,
+        progress: Progress,
+        border_options: dict[str, Any],
+    ) -> NDArray[np.uint8]:
+        image = self._checked(values, name)
+        if tolerance is None:
+            tolerance = self.tolerance
+        else:
+            _check_tolerance(tolerance, self.key)
+        if border not in _BORDERS:
+            raise ValueError(f"border must be one of {', '.join(_BORDERS)}; got {border!r}")
+        reach = self.size // 2
+        rows, above, below, margin = image, None, None, 0
+        if image.size and (border != "edge" or border_options):
+            pad: Any = np.pad
+            padded = pad(image, [(reach, reach), (reach, reach), (0, 0)], border, **border_options)
+            above, rows, below = padded[:reach], padded[reach:-reach], padded[-reach:]
+            margin = reach
+        swapped = not margin and self.symmetry == "dihedral" and _pixels.runs_down_columns(image)
+        labels = np.empty(image.shape[:2], np.uint8, order="F" if swapped else "C")
+        settings = (self.orientations, self.entries, KEYS.index(self.key), tolerance, self.quantize)
+        native = "B" if self.key == "nonzero" and not self.quantize else "BHfd"
+        direct = image.dtype.char in native and (self.key != "nonzero" or image.shape[2] == 1)
+
+        def kernel(above: NDArray, rows: NDArray, below: NDArray, out: NDArray) -> bool:
+            if not direct:
+                above, rows, below = map(self._converted, (above, rows, below))
+            return core.apply_table(*settings, margin, above, rows, below, out)
+
+        try:
+            _pixels.run_bands(
+                kernel,
+                rows.swapaxes(0, 1) if swapped else rows,
+                labels.T if swapped else labels,
+                reach,
+                _PIXEL_SECONDS[self.size],
+                above=above,
+                below=below,
+                threads=threads,
+                progress=progress,
+            )
+        except _pixels.OutOfRange:
+            (_pixels.require_unit_range if self.quantize else require_finite)(image, name)
+            raise
+        return labels
+
+    def _checked(self, values: ArrayLike, name: str) -> NDArray:
+        image = _pixels.as_image(values, name)
+        if self.key == "brighter" and image.shape[2] > 1:
+            raise ValueError(f"key='brighter' needs a grey {name}; got shape {image.shape}")
+        if image.dtype != bool:
+            if self.quantize:
+                _pixels.require_known_scale(image, name)
+            return image
+        # A true byte need not be 1: Pillow's are 255.
+        if self.key == "nonzero":
+            return image.view(np.uint8)
+        return np.where(image, np.uint8(255 if self.quantize else 1), np.uint8(0))
+
+    def _converted(self, rows: NDArray) -> NDArray:
+        if self.key != "nonzero":
+            return rows.astype(np.float64)
+        if rows.dtype.kind == "f" and not np.isfinite(rows).all():
+            raise _pixels.OutOfRange
+        marked = rows >= _pixels.full_scale(rows.dtype) / 510 if self.quantize else rows != 0
+        return functools.reduce(np.logical_or, np.dsplit(marked, rows.shape[2])).view(np.uint8)
+
+    def __repr__(self) -> str:
+        return (
+            f"<PatchTable {self.size}x{self.size}, key={self.key!r}, "
+            f"symmetry={self.symmetry!r}, {self.nbytes:,} bytes>"
+        )
+
+
+class _KeyByte(PatchTable):
+    """Labels each pixel with the byte of its key that starts at bit `shift`."""
+
+    def __init__(self, shift: int, key: str, tolerance: float, quantize: bool) -> None:
+        self.size, self.symmetry, self.key = 5 if shift < OUTER_BITS else 3, "none", key
+        self.tolerance, self.quantize = tolerance, quantize
+        patterns = np.arange(
+            OUTER_PATTERNS if self.size == 5 else inner_patterns(key), dtype=np.uint16
+        )
+        self.entries = (patterns >> shift % OUTER_BITS).astype(np.uint8)
+
+    @property
+    def orientations(self) -> NDArray[np.uint32]:
+        # One class for all inner patterns, and no turns.
+        return np.zeros(inner_patterns(self.key) if self.size == 5 else 0, np.uint32)
+
+
+def _check_settings(size: object, symmetry: object, key: object, tolerance: object) -> None:
+    if size not in (3, 5):
+        raise ValueError(f"size must be 3 or 5; got {size!r}")
+    if symmetry not in tuple(SYMMETRIES):
+        raise ValueError(
+            f"symmetry must be one of {', '.join(map(repr, SYMMETRIES))}; got {symmetry!r}"
+        )
+    if key not in KEYS:
+        raise ValueError(f"key must be one of {', '.join(map(repr, KEYS))}; got {key!r}")
+    _check_tolerance(tolerance, key)
+
+
+def _check_tolerance(tolerance: object, key: object) -> None:
+    if not isinstance(tolerance, Real) or not float(tolerance) >= 0:
+        raise ValueError(f"tolerance must be a number of at least 0; got {tolerance!r}")
+    if tolerance and key == "nonzero":
+        raise ValueError("tolerance needs key='unlike' or key='brighter'")
