@@ -10,22 +10,46 @@ namespace {
 constexpr int kVectors = kRegisters / 8;  // Per query in a tile.
 constexpr int kTilePoints = kVectors * kWords;
 
-Rounded round_to_codes(const double* values, const double* centre, double inverse_step,
-                       int64_t count, int8_t* codes) {
+template <class T>
+Rounded round_values(const T* values, int64_t count, const double* centre, double inverse_step,
+                     int8_t* codes, int8_t* query_codes) {
   constexpr int kDoubles = kLanes<double>;
-  constexpr double kRounder = 0x1.8p52;  // Adding it leaves the nearest integer in the low bits.
-  F64 residue = {}, squares = {}, sum = {};
-  for (int64_t j = 0; j < count; j += kDoubles) {
-    const F64 scaled = (load<F64>(values + j) - load<F64>(centre + j)) * inverse_step;
-    const F64 clipped = min(max(scaled, splat<double>(-kCodeLimit)), splat(kCodeLimit - 1.0));
-    const F64 shifted = clipped + kRounder, code = shifted - kRounder;
-    residue = multiply_add(clipped - code, clipped - code, residue);
-    squares = multiply_add(code, code, squares);
+  constexpr float kRounder = 0x1.8p23f;  // Adding it leaves the nearest integer in the low bits.
+  F32 residue = {};
+  I32 squares = {}, sum = {};
+  const auto round_some = [&](const T* from, int64_t j, int32_t offset_lanes) {
+    const auto scaled = [&](int at) {
+      return (widen(from + at) - load<F64>(centre + j + at)) * inverse_step;
+    };
+    const F32 clipped = min(max(narrow(scaled(0), scaled(kDoubles)), splat<float>(-kCodeLimit)),
+                            splat<float>(kCodeLimit - 1));
+    const F32 shifted = clipped + kRounder, error = clipped - (shifted - kRounder);
+    const I32 code = I32(shifted) - I32(splat(kRounder));
+    residue += error * error;
+    squares += code * code;
     sum += code;
-    store(codes + j, __builtin_convertvector(Vec<int64_t>(shifted), Vec<int8_t, kDoubles>));
+    store_bytes(codes + j, code);
+    store_bytes(query_codes + j, lane_numbers() < offset_lanes ? code + kCodeOffset : 0);
+  };
+  int64_t j = 0;
+  for (; j + kWords <= count; j += kWords) round_some(values + j, j, kWords);
+  if (j < count) {
+    T tail[kWords];
+    copy_padded<sizeof tail>(tail, values + j, (count - j) * sizeof(T));
+    round_some(tail, j, count - j);
   }
   const int32_t squared_codes = total(squares);
-  return {total(residue), squared_codes, -(squared_codes / 2 + kCodeOffset * int32_t(total(sum)))};
+  return {total(residue), squared_codes, -(squared_codes / 2 + kCodeOffset * total(sum))};
+}
+
+Rounded round_to_codes(const void* values, Dtype dtype, int64_t count, const double* centre,
+                       double inverse_step, int8_t* codes, int8_t* query_codes) {
+  const auto run = [&](const auto* typed) {
+    return round_values(typed, count, centre, inverse_step, codes, query_codes);
+  };
+  if (dtype == Dtype::float32) return run(static_cast<const float*>(values));
+  if (dtype == Dtype::float64) return run(static_cast<const double*>(values));
+  return run(static_cast<const uint8_t*>(values));
 }
 
 template <int kQueries>
@@ -129,12 +153,47 @@ void key_rows(const int8_t* rows, int64_t groups, const uint32_t* ids, int64_t c
   });
 }
 
+template <bool with_lengths>
+void rough_squares_of(Rows rows, const uint32_t* ids, int64_t count, const float* query,
+                      float* distances, float* lengths) {
+  const int64_t width = rows.features;
+  visit_rows(static_cast<const float*>(rows.data), width, ids, count,
+             [&](int64_t i, const float* row) {
+               F32 sums[4] = {}, squares[4] = {};
+               const auto add = [&](int v, F32 x, F32 q) {
+                 sums[v] = multiply_add(x - q, x - q, sums[v]);
+                 if (with_lengths) squares[v] = multiply_add(x, x, squares[v]);
+               };
+               int64_t j = 0;
+               for (; j + 4 * kWords <= width; j += 4 * kWords)
+                 for (int v = 0; v < 4; ++v)
+                   add(v, load<F32>(row + j + v * kWords), load<F32>(query + j + v * kWords));
+               for (; j + kWords <= width; j += kWords)
+                 add(0, load<F32>(row + j), load<F32>(query + j));
+               if (j < width) {
+                 F32 x, q;
+                 copy_padded<kBytes>(&x, row + j, 4 * (width - j));
+                 copy_padded<kBytes>(&q, query + j, 4 * (width - j));
+                 add(1, x, q);
+               }
+               distances[i] = total(sums[0] + sums[1] + (sums[2] + sums[3]));
+               if (with_lengths)
+                 lengths[i] = total(squares[0] + squares[1] + (squares[2] + squares[3]));
+             });
+}
+
+void rough_squares(Rows rows, const uint32_t* ids, int64_t count, const float* query,
+                   float* distances, float* lengths) {
+  (lengths ? rough_squares_of<true> : rough_squares_of<false>)(rows, ids, count, query, distances,
+                                                               lengths);
+}
+
 }  // namespace
 
 template <>
 const ByteKernels& table_for<ByteKernels, simd::kIsa>() {
-  static constexpr ByteKernels kTable = {kCodeLimit, kCodeOffset, round_to_codes,
-                                         scan,       score,       key_rows};
+  static constexpr ByteKernels kTable = {kCodeLimit, kCodeOffset, round_to_codes, scan,
+                                         score,      key_rows,    rough_squares};
   return kTable;
 }
 

@@ -29,10 +29,10 @@ struct ByteKernels {
   int code_limit;  // Codes lie in [-code_limit, code_limit).
   int code_offset;
 
-  // Rounds (values - centre) * inverse_step after clipping it to the codes' range. The count is a
-  // multiple of 8.
-  Rounded (*round)(const double* values, const double* centre, double inverse_step, int64_t count,
-                   int8_t* codes);
+  // Rounds (values - centre) * inverse_step after clipping it to the codes' range, and also writes
+  // the codes plus the offset. The centre and both outputs are padded with zeros to 16.
+  Rounded (*round)(const void* values, Dtype dtype, int64_t count, const double* centre,
+                   double inverse_step, int8_t* codes, int8_t* query_codes);
 
   // Screens points [first, end), which start a panel. Queries are codes plus the offset.
   void (*scan)(BytePanels panels, int64_t first, int64_t end, Probe* const* probes, int64_t count);
@@ -44,6 +44,11 @@ struct ByteKernels {
   // Keys for listed rows of `groups` + 1 words: bias, then codes. The query ends in 64 zeros.
   void (*key_rows)(const int8_t* rows, int64_t groups, const uint32_t* ids, int64_t count,
                    const int8_t* query, int32_t squared_codes, float* keys);
+
+  // In float32, for listed rows of floats: the squared distance to the query and, unless `lengths`
+  // is null, the row's squared length.
+  void (*rough_squares)(Rows rows, const uint32_t* ids, int64_t count, const float* query,
+                        float* distances, float* lengths);
 };
 
 }  // namespace patrec

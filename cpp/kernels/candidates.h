@@ -32,20 +32,56 @@ PATREC_INLINE void keep_within(Probe& probe, float limit) {
 template <int kVectors>
 PATREC_INLINE float kth_of_few(const float* keys, int count, int k) {
   F32 values[kVectors], best = splat(__builtin_inff());
-  I32 ranks[kVectors] = {};
+  I32 ranks[2][kVectors] = {};
   for (int v = 0; v < kVectors; ++v) values[v] = load<F32>(keys + v * kWords);
-  for (int j = 0; j < count; ++j)
-    for (int v = 0; v < kVectors; ++v) ranks[v] = keys[j] <= values[v] ? ranks[v] + 1 : ranks[v];
+  const auto tally = [&](I32* counts, float key) {
+    for (int v = 0; v < kVectors; ++v) counts[v] = key <= values[v] ? counts[v] + 1 : counts[v];
+  };
+  for (int j = 0; j + 1 < count; j += 2) tally(ranks[0], keys[j]), tally(ranks[1], keys[j + 1]);
+  tally(ranks[0], count & 1 ? keys[count - 1] : __builtin_nanf(""));
   for (int v = 0; v < kVectors; ++v) {
-    const I32 real_ranks = lane_numbers() < count - v * kWords ? ranks[v] : 0;
+    const I32 real_ranks = lane_numbers() < count - v * kWords ? ranks[0][v] + ranks[1][v] : 0;
     best = real_ranks >= k ? min(best, values[v]) : best;
   }
   return least(best);
 }
 
+PATREC_INLINE F32 load_padded(const float* keys, int64_t left) {
+  return lane_numbers() < int32_t(left) ? load<F32>(keys) : __builtin_inff();
+}
+
+// Each lane's least key: for a small k, the k-th of these is seldom far above the k-th of all.
+template <int kVectors>
+PATREC_INLINE void least_by_lane(const float* keys, int64_t count, F32 (&minima)[kVectors]) {
+  for (F32& minimum : minima) minimum = splat(__builtin_inff());
+  int64_t i = 0;
+  for (; i + kVectors * kWords <= count; i += kVectors * kWords)
+    for (int v = 0; v < kVectors; ++v) minima[v] = min(minima[v], load<F32>(keys + i + v * kWords));
+  for (; i < count; i += kWords) minima[0] = min(minima[0], load_padded(keys + i, count - i));
+}
+
 // Quickselect, which packs both sides of each pass into the scratch.
 inline float kth_key(const float* keys, int64_t count, int64_t k, float* scratch) {
   float *const lower = scratch, *const upper = scratch + count + kOverrun;
+  if (k == 1) {
+    F32 minima[1];
+    least_by_lane(keys, count, minima);
+    return least(minima[0]);
+  }
+  if (k <= kWords && count > 4 * kWords) {
+    F32 minima[2];
+    least_by_lane(keys, count, minima);
+    store(upper, minima[0]), store(upper + kWords, minima[1]);
+    const F32 bound = splat(kth_of_few<2>(upper, 2 * kWords, k));
+    int64_t kept = 0;
+    for (int64_t i = 0; i < count; i += kWords) {
+      const F32 values = load<F32>(keys + i);
+      const uint32_t within = at_most(values, bound) & first_lanes(count - i);
+      store_packed(lower + kept, values, within);
+      kept += lanes_in(within);
+    }
+    keys = lower, count = kept;
+  }
   uint64_t random = count;
   while (count > 2 * kWords) {
     const auto draw = [&] {

@@ -56,8 +56,8 @@ PATREC_INLINE F64 raised(F64 x, double p) {
 constexpr auto kAdd = [](auto a, auto b) { return a + b; };
 
 // Eight running sums over at most 128 terms, as numpy.sum keeps.
-template <class T, class Term, class Join>
-PATREC_INLINE double sum_run(const T* x, const double* q, int64_t count, Term term, Join join) {
+template <class T, class U, class Term, class Join>
+PATREC_INLINE double sum_run(const T* x, const U* q, int64_t count, Term term, Join join) {
   double sum = 0;
   int64_t j = 0;
   if (count >= 8) {
@@ -65,57 +65,71 @@ PATREC_INLINE double sum_run(const T* x, const double* q, int64_t count, Term te
     for (; j + 8 <= count; j += 8)
       for (int part = 0; part < 8 / kDoubles; ++part) {
         const int64_t at = j + part * kDoubles;
-        sums[part] = join(sums[part], term(widen(x + at), load<F64>(q + at)));
+        sums[part] = join(sums[part], term(widen(x + at), widen(q + at)));
       }
     const auto pair = [&](int i) {
       return join(sums[i / kDoubles][i % kDoubles], sums[i / kDoubles][i % kDoubles + 1]);
     };
     sum = join(join(pair(0), pair(2)), join(pair(4), pair(6)));
   }
-  for (; j < count; ++j) sum = join(sum, term(double(x[j]), q[j]));
+  for (; j < count; ++j) sum = join(sum, term(double(x[j]), double(q[j])));
   return sum;
 }
 
-template <class T, class Term, class Join>
-double sum_halves(const T* x, const double* q, int64_t count, Term term, Join join) {
+template <class T, class U, class Term, class Join>
+double sum_halves(const T* x, const U* q, int64_t count, Term term, Join join) {
   if (count <= 128) return sum_run(x, q, count, term, join);
   const int64_t half = count / 16 * 8;
   return join(sum_halves(x, q, half, term, join),
               sum_halves(x + half, q + half, count - half, term, join));
 }
 
-template <class Term, class Join>
-void combine_rows(Rows rows, const uint32_t* ids, int64_t count, const double* query, double* out,
-                  Term term, Join join) {
-  const int64_t width = rows.features;
-  with_values(rows, [&](const auto* values) {
-    const auto one = [&](int64_t i, const auto* row) __attribute__((always_inline)) {
-      out[i] = width <= 128 ? sum_run(row, query, width, term, join)
-                            : sum_halves(row, query, width, term, join);
-    };
-    if (ids) return visit_rows(values, width, ids, count, one);
-    for (int64_t i = 0; i < count; ++i) one(i, values + i * width);
-  });
-}
-
-void combine(Norm norm, double p, Rows rows, const uint32_t* ids, int64_t count,
-             const double* query, double* out) {
-  const auto run = [&](auto term, auto join) {
-    combine_rows(rows, ids, count, query, out, term, join);
+// Calls run(sum), where sum(x, q) combines the differences of two rows.
+template <class Run>
+PATREC_INLINE void with_norm(Norm norm, double p, int64_t width, Run run) {
+  const auto with = [&](auto term, auto join) {
+    run([=](const auto* x, const auto* q) __attribute__((always_inline)) {
+      return width <= 128 ? sum_run(x, q, width, term, join) : sum_halves(x, q, width, term, join);
+    });
   };
   const auto gap = [](auto x, auto q) { return magnitude(x - q); };
   switch (norm) {
     case Norm::squares:
-      return run([](auto x, auto q) { return (x - q) * (x - q); }, kAdd);
+      return with([](auto x, auto q) { return (x - q) * (x - q); }, kAdd);
     case Norm::absolute:
-      return run(gap, kAdd);
+      return with(gap, kAdd);
     case Norm::largest:
-      return run(gap, [](auto a, auto b) { return max(a, b); });
+      return with(gap, [](auto a, auto b) { return max(a, b); });
     case Norm::power:
-      return run([=](auto x, auto q) { return raised(gap(x, q), p); }, kAdd);
+      return with([=](auto x, auto q) { return raised(gap(x, q), p); }, kAdd);
     case Norm::unequal:
-      return run([](auto x, auto q) { return x != q ? decltype(x){} + 1 : decltype(x){}; }, kAdd);
+      return with([](auto x, auto q) { return x != q ? decltype(x){} + 1 : decltype(x){}; }, kAdd);
   }
+}
+
+void combine(Norm norm, double p, Rows rows, const uint32_t* ids, int64_t count,
+             const double* query, double* out) {
+  const int64_t width = rows.features;
+  with_norm(norm, p, width, [&](auto sum) {
+    with_values(rows, [&](const auto* values) {
+      const auto one = [&](int64_t i, const auto* row) { out[i] = sum(row, query); };
+      if (ids) return visit_rows(values, width, ids, count, one);
+      for (int64_t i = 0; i < count; ++i) one(i, values + i * width);
+    });
+  });
+}
+
+void combine_pairs(Norm norm, double p, Rows a, const uint32_t* a_ids, Rows b,
+                   const uint32_t* b_ids, int64_t count, double* out) {
+  const int64_t width = a.features;
+  with_norm(norm, p, width, [&](auto sum) {
+    const auto run = [&](const auto* x) {
+      const auto* q = static_cast<decltype(x)>(b.data);
+      for (int64_t i = 0; i < count; ++i) out[i] = sum(x + a_ids[i] * width, q + b_ids[i] * width);
+    };
+    if (a.dtype == Dtype::float32) return run(static_cast<const float*>(a.data));
+    run(static_cast<const double*>(a.data));
+  });
 }
 
 double dot(const double* a, const double* b, int64_t count) {
@@ -152,7 +166,8 @@ void transform(const double* in, int64_t count, int64_t inputs, const double* ma
 
 template <>
 const ExactKernels& table_for<ExactKernels, simd::kIsa>() {
-  static constexpr ExactKernels kTable = {load_rows, bounded, combine, dot, transform};
+  static constexpr ExactKernels kTable = {load_rows,     bounded, combine,
+                                          combine_pairs, dot,     transform};
   return kTable;
 }
 

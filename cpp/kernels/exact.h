@@ -17,6 +17,10 @@ struct ExactKernels {
   void (*combine)(Norm norm, double p, Rows rows, const uint32_t* ids, int64_t count,
                   const double* query, double* out);
 
+  // The same for row a_ids[i] of `a` against row b_ids[i] of `b`, which share a float dtype.
+  void (*combine_pairs)(Norm norm, double p, Rows a, const uint32_t* a_ids, Rows b,
+                        const uint32_t* b_ids, int64_t count, double* out);
+
   double (*dot)(const double* a, const double* b, int64_t count);
 
   // out = in @ matrix, for `count` rows that are `stride` apart in both. The matrix is stored as

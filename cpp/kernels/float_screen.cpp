@@ -65,6 +65,16 @@ struct Keys {
     } while (++j < space.dimensions);
   }
 
+  static PATREC_INLINE void of_leaf(const Tree& tree, int64_t leaf, const T* query, F32* keys) {
+    constexpr int kVectors = kLeafPoints / kLanes<T> < 8 ? kLeafPoints / kLanes<T> : 8;
+    for (int lane = 0; lane < kLeafPoints; lane += kVectors * kLanes<T>) {
+      V sums[1][kVectors];
+      of_points(tree, leaf * kLeafPoints + lane, &query, sums);
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; v += kParts) *keys++ = finish(sums[0] + v);
+    }
+  }
+
   static PATREC_INLINE void of_boxes(Space space, const void* nodes, int64_t node, const T* query,
                                      F32 (&keys)[kFanOut / kWords]) {
     constexpr int kVectors = kFanOut / kLanes<T>;
@@ -126,7 +136,10 @@ template <class T, Norm norm>
 class Descender {
  public:
   Descender(const Tree& tree, Probe& probe, Descent& descent)
-      : tree_(tree), probe_(probe), descent_(descent), tighten_at_(descent.k) {}
+      : tree_(tree),
+        probe_(probe),
+        descent_(descent),
+        tighten_at_(descent.k == 1 ? kWords : descent.k) {}
 
   bool visit(int level, int64_t node) {
     const Level& children = tree_.levels[level];
@@ -165,7 +178,7 @@ class Descender {
  private:
   using K = Keys<T, norm>;
   static constexpr int kChildVectors = kFanOut / kWords;
-  static constexpr int kLeafVectors = kLeafPoints / kLanes<T> < 8 ? kLeafPoints / kLanes<T> : 8;
+
   static constexpr int32_t kDone = INT32_MAX;
 
   PATREC_INLINE bool screen_leaf(int64_t leaf) {
@@ -173,16 +186,18 @@ class Descender {
     ++descent_.leaves_visited;
     Probe probe = probe_;
     const T* query = static_cast<const T*>(probe.query);
-    for (int lane = 0; lane < kLeafPoints; lane += kLeafVectors * kLanes<T>) {
-      Vec<T> sums[1][kLeafVectors];
-      K::of_points(tree_, leaf * kLeafPoints + lane, &query, sums);
-#pragma GCC unroll 8
-      for (int v = 0; v < kLeafVectors; v += K::kParts) {
-        const F32 keys = K::finish(sums[0] + v);
-        const int64_t at = leaf * kLeafPoints + lane + v * kLanes<T>;
-        append(probe, keys, lane_numbers() + int32_t(at),
-               at_most(keys, splat(probe.limit)) & first_lanes(tree_.count - at));
-      }
+    F32 keys[kLeafPoints / kWords];
+    K::of_leaf(tree_, leaf, query, keys);
+    // One neighbour's limit comes straight from the registers.
+    if (descent_.k == 1) {
+      F32 lowest = keys[0];
+      for (const F32& some : keys) lowest = min(lowest, some);
+      probe_.limit = min(probe_.limit, least(lowest) * descent_.growth + descent_.margin);
+    }
+    for (int v = 0; v < kLeafPoints / kWords; ++v) {
+      const int64_t at = leaf * kLeafPoints + v * kWords;
+      append(probe, keys[v], lane_numbers() + int32_t(at),
+             at_most(keys[v], splat(probe_.limit)) & first_lanes(tree_.count - at));
     }
     probe_.count = probe.count;
     if (probe.count >= tighten_at_) tighten();
@@ -204,8 +219,52 @@ bool descend(const Tree& tree, Probe& probe, Descent& descent) {
   return true;
 }
 
+// Tracks each lane's two least keys, which is enough to know the winner and how close it was.
+template <class T, Norm norm, int kQueries>
+void single_out_tile(const Tree& tree, const T* const* queries, Descent descent, int32_t* winners) {
+  using K = Keys<T, norm>;
+  constexpr int kVectors = kRegisters == 32 ? 2 : K::kParts;
+  F32 best[kQueries], second[kQueries];
+  I32 places[kQueries] = {};
+  for (int r = 0; r < kQueries; ++r) best[r] = second[r] = splat(__builtin_inff());
+  for (int64_t point = 0; point < tree.count; point += kVectors * kLanes<T>) {
+    Vec<T> sums[kQueries][kVectors];
+    K::of_points(tree, point, queries, sums);
+#pragma GCC unroll 2
+    for (int v = 0; v < kVectors; v += K::kParts) {
+      const I32 at = lane_numbers() + int32_t(point + v * kLanes<T>);
+#pragma GCC unroll 6
+      for (int r = 0; r < kQueries; ++r) {
+        const F32 keys = at < int32_t(tree.count) ? K::finish(sums[r] + v) : __builtin_inff();
+        second[r] = min(second[r], max(best[r], keys));
+        places[r] = keys < best[r] ? at : places[r];
+        best[r] = min(best[r], keys);
+      }
+    }
+  }
+#pragma GCC unroll 6
+  for (int r = 0; r < kQueries; ++r) {
+    const F32 limit = splat(least(best[r]) * descent.growth + descent.margin);
+    const uint32_t close = at_most(best[r], limit);
+    const bool clear = !(close & (close - 1)) & !at_most(second[r], limit) & (limit[0] < 1e38f);
+    winners[r] = clear ? places[r][__builtin_ctz(close)] : -1;
+  }
+}
+
 template <class T, Norm norm>
-constexpr NormKernels kKernels = {scan<T, norm>, box_keys<T, norm>, descend<T, norm>};
+void single_out(const Tree& tree, const void* rows, const uint32_t* ids, int64_t count,
+                Descent descent, int32_t* winners) {
+  for_tiles(count, [&](auto size, int64_t i) {
+    const T* queries[size.value];
+    for (int r = 0; r < size.value; ++r)
+      queries[r] = static_cast<const T*>(rows) + ids[i + r] * tree.space.dimensions;
+    single_out_tile<T, norm, size.value>(tree, queries, descent, winners + i);
+  });
+}
+
+template <class T, Norm norm>
+constexpr NormKernels kKernels = {scan<T, norm>, box_keys<T, norm>, descend<T, norm>,
+                                  single_out<T, norm>};
 
 template <class T>
 constexpr const NormKernels* kByNorm[] = {&kKernels<T, Norm::squares>, &kKernels<T, Norm::absolute>,

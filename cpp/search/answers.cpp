@@ -48,6 +48,12 @@ void NearestAnswers::add(int64_t query, const Neighbours& sorted, int64_t offset
   }
 }
 
+void NearestAnswers::add_nearest(int64_t query, Neighbour neighbour) {
+  if (merges_ && Neighbour{distances_[query], indices_[query]} < neighbour) return;
+  distances_[query] = neighbour.distance;
+  indices_[query] = neighbour.id;
+}
+
 void RadiusAnswers::add(int64_t query, const Neighbours& sorted, int64_t offset) {
   std::vector<Neighbour>& found = found_[query];
   const int64_t before = found.size();

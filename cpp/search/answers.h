@@ -25,6 +25,9 @@ class Answers {
   // Takes sorted neighbours, whose ids start from `offset`.
   virtual void add(int64_t query, const Neighbours& sorted, int64_t offset) = 0;
 
+  // The same for one neighbour, where k is 1.
+  virtual void add_nearest(int64_t query, Neighbour neighbour) = 0;
+
  protected:
   ~Answers() = default;
 };
@@ -40,6 +43,7 @@ class NearestAnswers final : public Answers {
   double radius(int64_t query) const override;
   void expect(int64_t query) const override;
   void add(int64_t query, const Neighbours& sorted, int64_t offset) override;
+  void add_nearest(int64_t query, Neighbour neighbour) override;
 
  private:
   int64_t queries_, k_;
@@ -58,6 +62,7 @@ class RadiusAnswers final : public Answers {
   double radius(int64_t query) const override { return radii_[radii_.size() > 1 ? query : 0]; }
   void expect(int64_t query) const override { __builtin_prefetch(&found_[query]); }
   void add(int64_t query, const Neighbours& sorted, int64_t offset) override;
+  void add_nearest(int64_t, Neighbour) override {}
 
   // Writes queries + 1 offsets; the last is the number of neighbours.
   void write_offsets(int64_t* offsets) const;

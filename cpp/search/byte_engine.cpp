@@ -5,6 +5,7 @@
 #include "kernels/prefetch.h"
 #include "search/boxes.h"
 #include "search/encoder.h"
+#include "search/rough_pass.h"
 #include "search/spatial_order.h"
 #include "search/sweep.h"
 
@@ -152,9 +153,8 @@ class ByteEngine::Screen {
           state.scanned_squared_codes = (reduces() ? query.reduced : query.full).squared_codes;
           std::copy_n(query.projections, book_.guides, state.guides);
           std::copy_n(query.query_codes, full_stride_, codes(slot));
-          if (reduces())
-            book_.grid.add_offset(query.reduced_codes, book_.reduced_dimensions,
-                                  codes(slot) + full_stride_);
+          std::copy_n(query.reduced_query_codes, book_.reduced_dimensions,
+                      codes(slot) + full_stride_);
         });
   }
 
@@ -209,6 +209,10 @@ class ByteEngine::Screen {
                            states_[slot].squared_codes, fresh.keys);
     batch_.work.refined += fresh.count;
     selection_.keep(fresh, kept_limit(slot));
+  }
+
+  void rule_out(std::span<Slot> slots) {
+    rule_out_in_floats(book_.distance, engine_.rows_->view(), batch_, slots);
   }
 
   void measure(int64_t slot, const uint32_t* ids, int64_t count, double* distances) {

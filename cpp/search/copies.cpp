@@ -115,7 +115,7 @@ std::unique_ptr<Copies> Copies::find(Rows rows, Runner& runner) {
 
 Buffer<uint32_t> Copies::first_rows() const {
   Buffer<uint32_t> rows(starts_.size() - 1);
-  for (int64_t g = 0; g < rows.size(); ++g) rows[g] = members_[starts_[g]];
+  for (int64_t g = 0; g < rows.size(); ++g) rows[g] = first_row(g);
   return rows;
 }
 

@@ -15,6 +15,7 @@ class Copies {
 
   // The first row of each group, in rising order.
   Buffer<uint32_t> first_rows() const;
+  uint32_t first_row(int64_t group) const { return members_[starts_[group]]; }
 
   // The group of each row.
   Buffer<uint32_t> groups() const;

@@ -36,6 +36,7 @@ class Distance {
            const std::vector<double>& whitening);
 
   int64_t features() const { return features_; }
+  Form form() const { return form_; }
   Norm norm() const { return norm_; }
   double p() const { return parameter_; }
 

@@ -9,9 +9,6 @@ namespace {
 
 constexpr int64_t kSamplePoints = 512;
 
-// The allowance covers the rounding of the residue itself.
-double length_of(double squared_residue) { return std::sqrt(squared_residue) * (1 + 1e-9) + 1e-9; }
-
 }  // namespace
 
 Codebook::Codebook(const Distance& distance, Rows rows, const BytePlan& plan)
@@ -37,10 +34,10 @@ Codebook::Codebook(const Distance& distance, Rows rows, const BytePlan& plan)
   }
   if (count == guides) return;
 
-  Sample projected(std::min(kSamplePoints, rows.count), count - guides);
+  Sample projected{std::min(kSamplePoints, rows.count), count - guides};
   const Buffer<uint32_t> ids = spread_rows(rows.count, projected.count);
   Encoder(*this).each(rows, ids.data(), 0, projected.count, [&](int64_t i, const Encoded& point) {
-    std::copy_n(point.projections + guides, projected.stride, projected.point(i));
+    std::copy_n(point.projections + guides, projected.dimensions, projected.point(i));
   });
   reduced_grid = Grid(kernels, projected, 0);
   reduced_dimensions = projected.dimensions;
@@ -51,19 +48,24 @@ Encoder::Encoder(const Codebook& book)
       ruler_(book.distance),
       stride_(book.grid.stride()),
       score_stride_(round_up(book.scales.size(), kPanelPoints)),
-      codes_((2 * Ruler::kMostRows + 1) * stride_, 0) {
+      codes_(2 * (Ruler::kMostRows + 1) * stride_, 0) {
   if (!score_stride_) return;
   scores_ = Buffer<int32_t>(Ruler::kMostRows * score_stride_);
-  projections_ = Buffer<double>(score_stride_ + 8, 0);
+  projections_ = Buffer<double>(score_stride_);
 }
 
 void Encoder::start(Rows rows, const uint32_t* ids, int64_t first, int count) {
-  const auto [points, error] = ruler_.embed(rows, ids, first, count, book_.origin.data());
-  embedding_error_ = error;
-  for (int i = 0; i < count; ++i) {
+  const auto round = [&](int i, const void* point, Dtype dtype) {
     int8_t* codes = &codes_[2 * i * stride_];
-    rounded_[i] = book_.grid.round(points + i * book_.distance.stride(), codes);
-    book_.grid.add_offset(codes, book_.distance.dimensions(), codes + stride_);
+    rounded_[i] = book_.grid.round(point, dtype, codes, codes + stride_);
+  };
+  if (book_.distance.embeds()) {
+    const auto [points, error] = ruler_.embed(rows, ids, first, count, book_.origin.data());
+    embedding_error_ = error;
+    for (int i = 0; i < count; ++i) round(i, points + i * book_.distance.stride(), Dtype::float64);
+  } else {
+    for (int i = 0; i < count; ++i)
+      round(i, row_at(rows, ids ? ids[first + i] : first + i), rows.dtype);
   }
   if (score_stride_)
     book_.kernels.score(book_.axes.view(), &codes_[stride_], 2 * stride_, count, scores_.data());
@@ -76,13 +78,15 @@ Encoded Encoder::finish(int i) {
                    &codes_[2 * i * stride_],
                    reduced_codes,
                    &codes_[(2 * i + 1) * stride_],
+                   reduced_codes + stride_,
                    projections_.data(),
-                   {embedding_error_, length_of(rounded_[i].squared_residue)}};
+                   {embedding_error_, book_.grid.residue(rounded_[i])}};
   for (size_t axis = 0; axis < book_.scales.size(); ++axis)
     projections_[axis] = scores_[i * score_stride_ + axis] * book_.scales[axis];
   if (book_.reduced_dimensions) {
-    point.reduced = book_.reduced_grid.round(point.projections + book_.guides, reduced_codes);
-    point.residues.reduced = length_of(point.reduced.squared_residue);
+    point.reduced = book_.reduced_grid.round(point.projections + book_.guides, Dtype::float64,
+                                             reduced_codes, reduced_codes + stride_);
+    point.residues.reduced = book_.reduced_grid.residue(point.reduced);
   }
   return point;
 }

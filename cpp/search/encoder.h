@@ -37,8 +37,8 @@ struct Residues {
 struct Encoded {
   Rounded full, reduced;
   const int8_t *codes, *reduced_codes;
-  const int8_t* query_codes;  // `codes` plus the offset.
-  const double* projections;  // On the guides, then on the other axes.
+  const int8_t *query_codes, *reduced_query_codes;  // The same plus the offset.
+  const double* projections;                        // On the guides, then on the other axes.
   Residues residues;
 };
 
@@ -66,7 +66,7 @@ class Encoder {
   const Codebook& book_;
   Ruler ruler_;
   int64_t stride_, score_stride_;
-  Buffer<int8_t> codes_;  // Per row of a run: codes, then query codes. Last, reduced codes.
+  Buffer<int8_t> codes_;  // Codes, then query codes: for each row of a run, and one reduced.
   Buffer<int32_t> scores_;
   Buffer<double> projections_;
   Rounded rounded_[Ruler::kMostRows];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "search/distance.h"
 #include "search/nearest.h"
@@ -23,11 +24,18 @@ class Batch {
   int64_t k;
   Work work;
 
+  // Room that one batch leaves to the next.
+  std::vector<Nearest> nearest;
+  Sorter sorter;
+
   Batch(Rows queries, const uint32_t* rows, int64_t count, int64_t k)
       : queries(queries), rows(rows), count(count), k(k) {}
 
   virtual double radius(int64_t slot) = 0;
   virtual void deliver(int64_t slot, const Neighbours& sorted) = 0;
+
+  // Takes the one nearest point for each slot, where k is 1.
+  virtual void deliver_each(const double* distances, const uint32_t* ids) = 0;
 
  protected:
   ~Batch() = default;
@@ -42,6 +50,7 @@ class Trial final : public Batch {
 
   double radius(int64_t slot) override { return radii ? radii[slot] : kInfinity; }
   void deliver(int64_t, const Neighbours&) override {}
+  void deliver_each(const double*, const uint32_t*) override {}
 };
 
 // One of several equal shares of the stored points.

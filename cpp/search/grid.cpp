@@ -35,7 +35,10 @@ Ranges trimmed_ranges(const Sample& sample, int64_t skipped) {
 }  // namespace
 
 Grid::Grid(const ByteKernels& kernels, const Sample& sample, double trim)
-    : kernels_(&kernels), centre_(sample.stride, 0) {
+    : kernels_(&kernels),
+      centre_(round_up(sample.dimensions, 16), 0),
+      dimensions_(sample.dimensions),
+      allowance_(1e-5 * std::sqrt(dimensions_)) {
   const auto [lows, highs] = trimmed_ranges(sample, int64_t(trim * sample.count));
   double range = 0;
   bool whole_numbers = true;
@@ -47,6 +50,7 @@ Grid::Grid(const ByteKernels& kernels, const Sample& sample, double trim)
   step_ = range > 1e-290 ? range / steps : 1;
   // Small whole numbers land exactly on a grid whose step divides 1.
   if (whole_numbers && step_ < 1) step_ = 1 / std::floor(1 / step_ + 1e-9);
+  inverse_step_ = 1 / step_;
   for (int64_t j = 0; j < sample.dimensions; ++j) {
     const double spare_steps = steps - (highs[j] - lows[j]) / step_;
     centre_[j] = lows[j] + (kernels.code_limit - std::round(spare_steps / 2)) * step_;

@@ -1,6 +1,7 @@
 // Rounding points to one byte a dimension, and the two ways of storing the result.
 #pragma once
 
+#include <cmath>
 #include <cstring>
 
 #include "kernels/byte_screen.h"
@@ -21,20 +22,21 @@ class Grid {
   // Bytes that hold one point's codes, with the zeros that the kernels read after them.
   int64_t stride() const { return round_up(centre_.size(), 64); }
 
-  Rounded round(const double* point, int8_t* codes) const {
-    return kernels_->round(point, centre_.data(), 1 / step_, centre_.size(), codes);
+  Rounded round(const void* point, Dtype dtype, int8_t* codes, int8_t* query_codes) const {
+    return kernels_->round(point, dtype, dimensions_, centre_.data(), inverse_step_, codes,
+                           query_codes);
   }
 
-  // Turns codes into the form that queries take.
-  void add_offset(const int8_t* codes, int64_t dimensions, int8_t* query) const {
-    const int8_t offset = kernels_->code_offset;
-    for (int64_t j = 0; j < dimensions; ++j) query[j] = int8_t(codes[j] + offset);
+  // Bounds the distance from a clipped point to its codes, in steps, allowing for float32 rounding.
+  double residue(const Rounded& rounded) const {
+    return std::sqrt(rounded.squared_residue) * (1 + 1e-7 * (dimensions_ + 16)) + allowance_;
   }
 
  private:
   const ByteKernels* kernels_ = nullptr;
   Buffer<double> centre_;
-  double step_ = 1;
+  int64_t dimensions_ = 0;
+  double step_ = 1, inverse_step_ = 1, allowance_ = 0;
 };
 
 // Each point is a bias and then its codes, in words of four bytes.

@@ -115,6 +115,18 @@ void Ruler::measure_plain(const double* query, Rows rows, const uint32_t* ids, i
     }
 }
 
+void Ruler::measure_pairs(Rows queries, const uint32_t* query_ids, Rows rows, const uint32_t* ids,
+                          int64_t count, double* out) {
+  kernels_.combine_pairs(distance_.norm_, distance_.parameter_, rows, ids, queries, query_ids,
+                         count, out);
+  finish(out, count);
+  for (int64_t i = 0; i < count; ++i)
+    if (distance_.lost_range(out[i])) {
+      prepare(queries, query_ids[i], row(0));
+      measure_plain(row(0), rows, ids + i, 1, out + i);
+    }
+}
+
 void Ruler::measure_mapped(const double* query, Rows rows, const uint32_t* ids, int64_t count,
                            double* out) {
   const int64_t width = distance_.dimensions_;
@@ -166,7 +178,7 @@ double* Ruler::map_differences(int count, const double* origin) {
 
 Ruler::Embedded Ruler::embed(Rows rows, const uint32_t* ids, int64_t first, int count,
                              const double* origin) {
-  const int64_t features = distance_.features_, dimensions = distance_.dimensions_;
+  const int64_t features = distance_.features_;
   const double rounding = distance_.rounding();
   load(rows, ids, first, count);
   double* points = row(0);
@@ -200,8 +212,7 @@ Ruler::Embedded Ruler::embed(Rows rows, const uint32_t* ids, int64_t first, int 
       point[2] = std::sin(north);
     }
   }
-  for (int i = 0; i < count; ++i)
-    std::fill_n(points + i * distance_.stride_ + dimensions, -dimensions & 7, 0.0);
+
   return {points, error};
 }
 

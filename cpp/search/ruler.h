@@ -7,7 +7,7 @@ namespace patrec {
 
 class Ruler {
  public:
-  static constexpr int kMostRows = 8;
+  static constexpr int kMostRows = 12;  // Whole tiles, for every kernel that takes them.
 
   explicit Ruler(const Distance& distance);
 
@@ -17,7 +17,12 @@ class Ruler {
   // Exact distances to the listed rows, or to the first `count` where `ids` is null.
   void measure(const double* query, Rows rows, const uint32_t* ids, int64_t count, double* out);
 
-  // Points in the screens' space, stride() apart and padded with zeros to a multiple of 8. Valid
+  // The same for row ids[i] of `rows` against row query_ids[i] of `queries`. The metric must not
+  // embed, and the two must share a float dtype.
+  void measure_pairs(Rows queries, const uint32_t* query_ids, Rows rows, const uint32_t* ids,
+                     int64_t count, double* out);
+
+  // Points in the screens' space, stride() apart . Valid
   // until the next call.
   struct Embedded {
     const double* points;

@@ -31,11 +31,12 @@ Buffer<double> choose_origin(const Distance& distance, Rows rows) {
 }
 
 Sample embed_sample(const Distance& distance, Rows rows, const double* origin, int64_t most) {
-  Sample sample(std::min(most, rows.count), distance.dimensions());
+  Sample sample{std::min(most, rows.count), distance.dimensions()};
   const Buffer<uint32_t> ids = spread_rows(rows.count, sample.count);
-  Ruler(distance).embed_each(
-      rows, ids.data(), 0, sample.count, origin,
-      [&](int64_t i, const double* point) { std::copy_n(point, sample.stride, sample.point(i)); });
+  Ruler(distance).embed_each(rows, ids.data(), 0, sample.count, origin,
+                             [&](int64_t i, const double* point) {
+                               std::copy_n(point, sample.dimensions, sample.point(i));
+                             });
   return sample;
 }
 

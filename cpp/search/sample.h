@@ -17,18 +17,12 @@ Buffer<uint32_t> spread_rows(int64_t count, int64_t wanted);
 // A point amid the rows, from which to take scaled and whitened differences.
 Buffer<double> choose_origin(const Distance& distance, Rows rows);
 
-// Points as doubles, padded with zeros to a multiple of 8.
+// Points as doubles.
 struct Sample {
-  int64_t count, dimensions, stride;
-  Buffer<double> values;
+  int64_t count, dimensions;
+  Buffer<double> values{count * dimensions};
 
-  Sample(int64_t count, int64_t dimensions)
-      : count(count),
-        dimensions(dimensions),
-        stride(round_up(dimensions, 8)),
-        values(count * stride) {}
-
-  double* point(int64_t i) const { return values.data() + i * stride; }
+  double* point(int64_t i) const { return values.data() + i * dimensions; }
 };
 
 // Up to `most` rows in the screens' space.

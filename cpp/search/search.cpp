@@ -73,6 +73,16 @@ class Delivery final : public Batch {
     answers_.add(query, *found, share_->offset);
   }
 
+  void deliver_each(const double* distances, const uint32_t* ids) override {
+    const Copies* copies = share_->segment->copies();
+    for (int64_t slot = 0; slot < count; ++slot) {
+      const int64_t query = first_query_ + rows[slot];
+      const int64_t id = copies ? copies->first_row(ids[slot]) : ids[slot];
+      const auto lock = locks_.hold(query);
+      answers_.add_nearest(query, {distances[slot], share_->offset + id});
+    }
+  }
+
  private:
   void copy_without(const Neighbours& from, int64_t id) {
     const int64_t size = from.count;

@@ -18,7 +18,7 @@ Segment::Segment(std::shared_ptr<const Distance> distance, Rows rows, Runner& ru
     rows = owned->view();
   }
   constexpr int64_t kTreeDimensions = 10;
-  if (!suits_bytes() || distance_->dimensions() <= kTreeDimensions) {
+  if (!suits_bytes() || distance_->dimensions() <= kTreeDimensions || are_few(rows)) {
     engine_ = make_float_engine(distance_, rows, runner);
     return;
   }

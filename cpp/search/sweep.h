@@ -10,10 +10,12 @@
 //   void identify(slot, Probe& fresh)      may swap keys for tighter ones, positions for ids
 //   float kept_limit(slot)                 the limit on such keys,
 //   float likely_limit(slot)               and the key that a point at the radius probably has
+//   void rule_out(span<Slot>)              may drop candidates, and spoil the others' keys
 //   void measure(slot, ids, count, distances)  rewrites `ids` as the engine's own
 #pragma once
 
 #include <numeric>
+#include <span>
 #include <vector>
 
 #include "kernels/float_screen.h"
@@ -21,6 +23,13 @@
 #include "simd/isa.h"
 
 namespace patrec {
+
+// A query of a sweep. Its probe lists the deferred candidates, then the fresh ones.
+struct Slot : Probe {
+  int64_t number;
+  int64_t deferred;
+  Nearest* nearest;
+};
 
 template <class Screen>
 class Sweep {
@@ -47,14 +56,16 @@ class Sweep {
   }
 
   void run() {
+    if (std::ssize(batch_.nearest) < batch_.count) batch_.nearest.resize(batch_.count);
     for (int64_t i = 0; i < batch_.count; ++i) {
       Slot& slot = slots_[i];
       slot.keys = keys_.data() + i * capacity_;
       slot.positions = positions_.data() + i * capacity_;
       slot.number = i;
-      slot.nearest.reset(k_, batch_.radius(i));
+      slot.nearest = &batch_.nearest[i];
+      slot.nearest->reset(k_, batch_.radius(i));
       screen_.start(i, slot);
-      screen_.set_limits(i, slot.nearest.radius(), slot);
+      screen_.set_limits(i, slot.nearest->radius(), slot);
       active_[i] = &slot;
     }
     if (screen_.has_boxes()) {
@@ -62,23 +73,17 @@ class Sweep {
     } else {
       for (int64_t block = first_block_; block < end_block_; ++block) visit(block, batch_.count);
     }
+    for (Slot& slot : slots_) settle(slot);
+    screen_.rule_out(slots_);
     for (Slot& slot : slots_) {
-      settle(slot);
       measure(slot, kNoLimit);
-      batch_.deliver(slot.number, slot.nearest.answer(sorter_));
+      batch_.deliver(slot.number, slot.nearest->answer(batch_.sorter));
     }
   }
 
  private:
   static constexpr int64_t kMostDeferred = 256;
   static constexpr float kNoLimit = std::numeric_limits<float>::infinity();
-
-  // The probe lists the deferred candidates, then the fresh ones.
-  struct Slot : Probe {
-    int64_t number;
-    int64_t deferred;
-    Nearest nearest;
-  };
 
   struct Visit {
     uint32_t slot;
@@ -163,19 +168,22 @@ class Sweep {
       measure(slot, screen_.likely_limit(slot.number));
     }
     selection_.keep(slot, screen_.kept_limit(slot.number));
-    if (slot.count > most_deferred_) measure(slot, kNoLimit);
+    if (slot.count > most_deferred_) {
+      screen_.rule_out({&slot, 1});
+      measure(slot, kNoLimit);
+    }
     slot.deferred = slot.count;
   }
 
   void measure(Slot& slot, float limit) {
     if (!slot.count) return;
-    const auto [distances, ids] = slot.nearest.room(slot.count);
+    const auto [distances, ids] = slot.nearest->room(slot.count);
     const int64_t count = selection_.take(slot, limit, ids);
     if (!count) return;
     screen_.measure(slot.number, ids, count, distances);
     batch_.work.measured += count;
-    slot.nearest.admit(count, sorter_);
-    screen_.set_limits(slot.number, slot.nearest.radius(), slot);
+    slot.nearest->admit(count, batch_.sorter);
+    screen_.set_limits(slot.number, slot.nearest->radius(), slot);
   }
 
   Screen& screen_;
@@ -188,7 +196,6 @@ class Sweep {
   Buffer<float> scratch_;
   std::vector<Slot> slots_;
   std::vector<Probe*> active_;
-  Sorter sorter_;
 };
 
 // Rounds a limit up to a float, and to infinity where the keys could overflow.

@@ -82,6 +82,35 @@ PATREC_INLINE F64 widen(const T* from) {
   return __builtin_convertvector(values, F64);
 }
 
+// Fills `size` bytes with the first `count` of `from`, which has no more, and then zeros.
+template <int size>
+PATREC_INLINE void copy_padded(void* to, const void* from, int64_t count) {
+#if defined(PATREC_AVX512)
+  for (int at = 0; at < size; at += 64) {
+    const uint64_t mask = _bzhi_u64(~uint64_t{0}, max<int64_t>(0, count - at));
+    const __m512i bytes = _mm512_maskz_loadu_epi8(mask, static_cast<const char*>(from) + at);
+    __builtin_memcpy(static_cast<char*>(to) + at, &bytes, min(size, 64));
+  }
+#else
+  __builtin_memset(to, 0, size);
+  __builtin_memcpy(to, from, count);
+#endif
+}
+
+// Stores the low byte of each lane.
+PATREC_INLINE void store_bytes(void* to, I32 v) {
+#if defined(PATREC_AVX2)
+  const __m256i lows = _mm256_shuffle_epi8(__m256i(v), _mm256_set1_epi32(0x0C080400));
+  _mm_storeu_si64(to,
+                  _mm256_castsi256_si128(_mm256_permutevar8x32_epi32(lows, __m256i(I32{0, 4}))));
+#elif defined(__x86_64__) && !defined(PATREC_AVX512)
+  const __m128i words = _mm_packs_epi32(__m128i(v & 255), __m128i(v));
+  store(to, _mm_cvtsi128_si32(_mm_packus_epi16(words, words)));
+#else
+  store(to, __builtin_convertvector(v, Vec<int8_t, kWords>));
+#endif
+}
+
 // Folds the lanes into one with an associative function of two vectors.
 template <class V, class Combine>
 PATREC_INLINE auto fold(V v, Combine combine) {

@@ -1,0 +1,122 @@
+// The queries of a batch against a FloatTree, as Sweep and Descents need them.
+#pragma once
+
+#include "search/float_tree.h"
+#include "search/sweep.h"
+
+namespace patrec {
+
+inline constexpr int64_t kFloatBlockPoints = kLeafPoints * kFanOut;
+
+template <class T>
+constexpr Dtype kDtype = sizeof(T) == 4 ? Dtype::float32 : Dtype::float64;
+
+template <class T>
+class FloatScreen {
+ public:
+  FloatScreen(const Distance& distance, const FloatTree<T>& tree, const OwnedRows* rows,
+              Batch& batch, int64_t slots)
+      : distance_(distance),
+        tree_(tree),
+        rows_(rows),
+        batch_(batch),
+        kernels_(active_table<FloatKernels>().get(sizeof(T) == 8, tree.scale().norm())),
+        ruler_(distance),
+        stride_(distance.stride()),
+        prepared_(slots * stride_),
+        narrowed_((slots + kGathered) * stride_),
+        gathered_(narrowed_.data() + slots * stride_),
+        states_(slots) {}
+
+  const NormKernels& kernels() const { return kernels_; }
+  int64_t block_points() const { return kFloatBlockPoints; }
+  int64_t points() const { return tree_.view().count; }
+  bool has_boxes() const { return points() > kFloatBlockPoints; }
+
+  void start(int64_t slot, Probe& probe) { start(slot, batch_.rows[slot], probe); }
+
+  void start(int64_t slot, int64_t row, Probe& probe) {
+    double* prepared = &prepared_[slot * stride_];
+    ruler_.prepare(batch_.queries, row, prepared);
+    auto [point, error] = distance_.embeds()
+                              ? ruler_.embed(batch_.queries, nullptr, row, 1, tree_.origin())
+                              : Ruler::Embedded{prepared, 0};
+    T* query = &narrowed_[slot * stride_];
+    for (int64_t j = 0; j < distance_.dimensions(); ++j) {
+      query[j] = narrow_to<T>(point[j]);
+      if constexpr (sizeof(T) < sizeof(double))
+        if (std::abs(query[j]) < std::numeric_limits<T>::max())
+          error += std::abs(query[j] - point[j]);
+    }
+    // A stored point's rounding is relative to its size: at most the query's plus their distance.
+    if (distance_.embeds())
+      for (int64_t j = 0; j < distance_.dimensions(); ++j) error += kRounding * std::abs(query[j]);
+    states_[slot].error = error + tree_.error();
+    probe.query = query;
+    probe.count = 0;
+  }
+
+  float limit(int64_t slot, double radius) const {
+    const double reach = distance_.reach(radius);
+    const double rounding = distance_.embeds() ? kRounding * reach * distance_.dimensions() : 0;
+    return tree_.scale().limit(reach, states_[slot].error + rounding);
+  }
+
+  // What errors of this query's size can add to a key, beyond a thousandth of it.
+  float margin(int64_t slot) const { return tree_.scale().limit(0, 100 * states_[slot].error); }
+
+  void set_limits(int64_t slot, double radius, Probe& probe) {
+    probe.limit = states_[slot].limit = limit(slot, radius);
+  }
+  float box_limit(int64_t slot) const { return states_[slot].limit; }
+  float kept_limit(int64_t slot) const { return states_[slot].limit; }
+  float likely_limit(int64_t slot) const { return states_[slot].limit; }
+
+  void box_keys(int64_t slot, int64_t first, int64_t end, float* keys) const {
+    kernels_.box_keys(tree_.view().space, tree_.view().levels[1].nodes, first / kFanOut,
+                      divide_up(end, kFanOut), &narrowed_[slot * stride_], keys);
+  }
+
+  void scan(int64_t first, int64_t end, Probe* const* probes, int64_t count) const {
+    kernels_.scan(tree_.view(), first, end, probes, count);
+  }
+
+  void identify(int64_t, Probe&) const {}
+  void rule_out(std::span<Slot>) const {}
+
+  void measure(int64_t slot, uint32_t* positions, int64_t count, double* distances) {
+    const double* query = &prepared_[slot * stride_];
+    const int64_t features = distance_.features();
+    for (int64_t first = 0; !rows_ && first < count; first += kGathered) {
+      const int64_t size = std::min(kGathered, count - first);
+      for (int64_t i = 0; i < size; ++i) tree_.read(positions[first + i], gathered_ + i * features);
+      ruler_.measure(query, {gathered_, kDtype<T>, size, features}, nullptr, size,
+                     distances + first);
+    }
+    for (int64_t i = 0; i < count; ++i) positions[i] = tree_.id(positions[i]);
+    if (rows_) ruler_.measure(query, rows_->view(), positions, count, distances);
+  }
+
+ private:
+  static constexpr int64_t kGathered = 32;
+  static constexpr double kRounding = sizeof(T) == 4 ? 1.2e-7 : 0;
+
+  struct State {
+    double error;
+    float limit;
+  };
+
+  const Distance& distance_;
+  const FloatTree<T>& tree_;
+  const OwnedRows* rows_;
+  Batch& batch_;
+  const NormKernels& kernels_;
+  Ruler ruler_;
+  int64_t stride_;
+  Buffer<double> prepared_;
+  Buffer<T> narrowed_;
+  T* gathered_;
+  Buffer<State> states_;
+};
+
+}  // namespace patrec

@@ -1,0 +1,95 @@
+#include "search/rough_pass.h"
+
+#include <cmath>
+
+#include "kernels/byte_screen.h"
+
+namespace patrec {
+namespace {
+
+constexpr int64_t kFewestFeatures = 48;
+constexpr int64_t kCachedBytes = 512 << 10;
+constexpr uint32_t kFirstRow = 0;
+
+class RoughPass {
+ public:
+  RoughPass(const Distance& distance, Rows rows, const Batch& batch)
+      : distance_(distance),
+        rows_(rows),
+        batch_(batch),
+        squares_(active_table<ByteKernels>().rough_squares),
+        error_(std::expm1((rows.features + 16) * 1.2e-7)) {}
+
+  // Replaces the keys of the slot's candidates [begin, end) with lower bounds on their squared
+  // distances in the screens' space.
+  void bound(Slot& slot, int64_t begin, int64_t end) {
+    const auto* query =
+        reinterpret_cast<const float*>(row_at(batch_.queries, batch_.rows[slot.number]));
+    float* keys = slot.keys + begin;
+    const int64_t count = end - begin;
+    if (!distance_.embeds())
+      return squares_(rows_, slot.positions + begin, count, query, keys, nullptr);
+
+    float zero, own;
+    squares_({query, Dtype::float32, 1, rows_.features}, &kFirstRow, 1, query, &zero, &own);
+    lengths_.reserve(count);
+    squares_(rows_, slot.positions + begin, count, query, keys, lengths_.data());
+    for (int64_t i = 0; i < count; ++i) {
+      const double both = double(own) + lengths_[i];
+      const double twice_dot = both - keys[i] + 2 * error_ * (both + keys[i]);
+      const bool in_range = std::min(own, lengths_[i]) > 1e-20f && both < 1e37;
+      keys[i] = in_range ? 2 - twice_dot / std::sqrt(double(own) * lengths_[i]) : 0;
+    }
+  }
+
+  float limit(const Slot& slot) const {
+    const double reach = distance_.reach(slot.nearest->radius());
+    return as_limit((reach * reach + rows_.features * 1e-37) * (1 + error_));
+  }
+
+ private:
+  const Distance& distance_;
+  Rows rows_;
+  const Batch& batch_;
+  decltype(ByteKernels::rough_squares) squares_;
+  double error_;
+  Buffer<float> lengths_;
+};
+
+}  // namespace
+
+void rule_out_in_floats(const Distance& distance, Rows rows, const Batch& batch,
+                        std::span<Slot> slots) {
+  if (rows.dtype != Dtype::float32 || batch.queries.dtype != Dtype::float32 ||
+      rows.features < kFewestFeatures || (distance.embeds() && distance.form() != Form::cosine))
+    return;
+  const auto worthwhile = [](const Slot& slot) {
+    return slot.count > 1 && slot.nearest->radius() < kInfinity;
+  };
+  int64_t candidates = 0;
+  for (const Slot& slot : slots) candidates += worthwhile(slot) ? slot.count : 0;
+  if (!candidates) return;
+
+  // Where queries share many candidates, go through the rows a cacheful at a time. Candidates come
+  // in the order of their rows, unless the points were reordered; the last run takes all the rest.
+  const bool shared = candidates > 2 * rows.count;
+  const int64_t run = shared ? std::max(kCachedBytes / row_bytes(rows),
+                                        8 * rows.count * std::ssize(slots) / candidates)
+                             : rows.count;
+  RoughPass pass(distance, rows, batch);
+  Buffer<int64_t> done(slots.size(), 0);
+  for (int64_t first = 0; first < rows.count; first += run)
+    for (size_t i = 0; i < slots.size(); ++i) {
+      Slot& slot = slots[i];
+      if (!worthwhile(slot)) continue;
+      int64_t end = done[i];
+      while (end < slot.count && slot.positions[end] < first + run) ++end;
+      if (end > done[i]) pass.bound(slot, done[i], end);
+      done[i] = end;
+    }
+  const auto keep = active_table<SelectionKernels>().keep;
+  for (Slot& slot : slots)
+    if (worthwhile(slot)) keep(slot, pass.limit(slot));
+}
+
+}  // namespace patrec
