@@ -1,8 +1,11 @@
 """Maps W with |(x - y) @ W| equal to the Mahalanobis distance between x and y.
 
-Every decomposition works on the matrix scaled to a unit diagonal, so that units never decide what
-counts as singular.
+W is (features, rank), and upper triangular when aligned to its last row. Every decomposition works
+on the matrix scaled to a unit diagonal, so that units never decide what counts as singular.
+Cholesky's serves where the matrix is clearly definite, and the slower spectral one elsewhere.
 """
+
+import contextlib
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,25 +15,39 @@ from ._checks import as_real, require_finite
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _ASYMMETRY = 1e-6  # What inverting an ill-conditioned or float32 matrix leaves behind.
-_BLOCK_VALUES = 1 << 19
+_CLEARLY_DEFINITE = 1e-7  # An eigenvalue or a pivot, of a matrix with a unit diagonal.
+_BLOCK_VALUES = 1 << 16
+_SMALL = 48  # BLAS starts no threads for a matrix of this size.
 
 
 def from_covariance(cov: ArrayLike, features: int, name: str = "cov") -> NDArray[np.float64]:
-    scale, values, vectors = _decompose(cov, features, name)
-    if values[0] <= features * _EPSILON * values[-1]:
-        raise ValueError(
-            f"{name} is singular: drop the redundant features, or leave it out to have it estimated"
-        )
-    return np.ascontiguousarray(vectors / np.sqrt(values) / scale[:, None])
+    scale, unit, rounding = _standardised(cov, features, name)
+    with _one_thread(features):
+        whitening = _inverse_root(unit, _CLEARLY_DEFINITE)
+        if whitening is None:
+            values, vectors = _spectrum(unit, rounding, name)
+            if values[0] <= features * _EPSILON * values[-1]:
+                raise ValueError(
+                    f"{name} is singular: drop the redundant features, "
+                    "or leave it out to have it estimated"
+                )
+            whitening = _triangular(vectors / np.sqrt(values))
+    return np.divide(whitening, scale[:, None], order="C")
 
 
 def from_precision(
     precision: ArrayLike, features: int, name: str = "precision"
 ) -> NDArray[np.float64]:
     """A semi-definite matrix is allowed: its null directions do not count."""
-    scale, values, vectors = _decompose(precision, features, name)
-    kept = values > features * _EPSILON * values[-1]
-    return _at_least_one_column(vectors[:, kept] * np.sqrt(values[kept]) * scale[:, None])
+    scale, unit, rounding = _standardised(precision, features, name)
+    with _one_thread(features):
+        if (root := _cholesky(unit[::-1, ::-1])) is not None:
+            whitening = root[::-1, ::-1]
+        else:
+            values, vectors = _spectrum(unit, rounding, name)
+            kept = values > features * _EPSILON * values[-1]
+            whitening = _triangular(vectors[:, kept] * np.sqrt(values[kept]))
+    return np.multiply(whitening, scale[:, None], order="C")
 
 
 def from_points(points: NDArray) -> NDArray[np.float64]:
@@ -38,19 +55,19 @@ def from_points(points: NDArray) -> NDArray[np.float64]:
     count, features = points.shape
     if count < 2:
         raise ValueError("estimating a covariance needs at least 2 points: pass cov= or precision=")
-    mean, deviation = mean_and_deviation(points)
-    inverse = np.divide(1, deviation, out=np.zeros(features), where=deviation > 0)
     with serial_blas:
-        scatter = np.zeros((features, features))
-        for block in _blocks(points):
-            standard = (block - mean) * inverse
-            scatter += standard.T @ standard
-        values, vectors = np.linalg.eigh(scatter / (count - 1))
-    # A column computed from others differs from them by its own rounding, which is no signal.
-    rounding = np.finfo(points.dtype).eps if points.dtype.kind == "f" else 0.0
-    noise = np.square(vectors).T @ np.square(rounding * np.hypot(mean, deviation) * inverse)
-    kept = values > np.maximum(8 * features * _EPSILON * values[-1], noise.clip(max=1e-4))
-    return _at_least_one_column(vectors[:, kept] / np.sqrt(values[kept]) * inverse[:, None])
+        mean, deviation, correlation = _moments(points)
+        inverse = np.divide(1, deviation, out=np.zeros(features), where=deviation > 0)
+        # A column computed from others differs from them by its own rounding, which is no signal.
+        rounding = np.finfo(points.dtype).eps if points.dtype.kind == "f" else 0.0
+        noise = np.square(rounding * np.hypot(mean, deviation) * inverse)
+        whitening = _inverse_root(correlation, max(_CLEARLY_DEFINITE, noise.max()))
+        if whitening is None:
+            values, vectors = np.linalg.eigh(correlation)
+            noise = (np.square(vectors).T @ noise).clip(max=1e-4)
+            kept = values > np.maximum(8 * features * _EPSILON * values[-1], noise)
+            whitening = _triangular(vectors[:, kept] / np.sqrt(values[kept]))
+    return np.multiply(whitening, inverse[:, None], order="C")
 
 
 def mean_and_deviation(points: NDArray) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -64,28 +81,92 @@ def mean_and_deviation(points: NDArray) -> tuple[NDArray[np.float64], NDArray[np
 
 
 def _blocks(points: NDArray) -> list[NDArray]:
-    rows = max(256, _BLOCK_VALUES // points.shape[1])
+    rows = max(1024, _BLOCK_VALUES // points.shape[1])
     return [points[start : start + rows] for start in range(0, len(points), rows)]
 
 
-def _decompose(given: ArrayLike, features: int, name: str) -> tuple[NDArray, NDArray, NDArray]:
-    """Check a symmetric semi-definite matrix; return its scales, and the scaled one's spectrum."""
+def _moments(points: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """Return the means, the deviations, and the correlations, which are 0 for a constant."""
+    count, features = points.shape
+    spread = np.sort(points[:: -(-count // 31)].astype(np.float64), axis=0)
+    # Sums about a value that occurs, and is near the mean, are 0 or do not cancel.
+    origin, unit = spread[len(spread) // 2], np.ones(features)
+    extent = spread[-1] - spread[0]
+    doubtful = (extent < 1e-100) | (extent > 1e100)
+    if rescale := points.dtype.itemsize >= 8 and doubtful.any():
+        unit[doubtful] = np.abs(points[:, doubtful] - origin[doubtful]).max(axis=0)
+        unit[unit == 0] = 1
+    sums, scatter = np.zeros(features), np.zeros((features, features))
+    for block in _blocks(points):
+        shifted = (block - origin) / unit if rescale else block - origin
+        sums += np.ones(len(block)) @ shifted
+        scatter += shifted.T @ shifted
+    scatter -= np.outer(sums, sums / count)
+    lengths = np.sqrt(scatter.diagonal().clip(min=0))
+    inverse = np.divide(1, lengths, out=np.zeros(features), where=lengths > 0)
+    correlation = scatter * inverse * inverse[:, None]
+    return origin + unit * sums / count, unit * lengths / (count - 1) ** 0.5, correlation
+
+
+def _one_thread(features: int) -> contextlib.AbstractContextManager:
+    return serial_blas if features > _SMALL else contextlib.nullcontext()
+
+
+def _standardised(given: ArrayLike, features: int, name: str) -> tuple[NDArray, NDArray, float]:
+    """Check a symmetric matrix; return its scales, the scaled matrix, and its dtype's precision."""
     matrix = as_real(given, name)
     rounding = float(np.finfo(matrix.dtype).eps) if matrix.dtype.kind == "f" else _EPSILON
     if matrix.shape != (features, features):
         raise ValueError(f"{name} must have shape ({features}, {features}); got {matrix.shape}")
     require_finite(matrix, name)
-    scale = np.sqrt(np.abs(matrix.diagonal().astype(np.float64)))
+    scale = np.sqrt(np.abs(matrix.diagonal(), dtype=np.float64))
     scale[scale == 0] = 1
-    unit = matrix / scale / scale[:, None]
-    if np.abs(unit - unit.T).max() > max(_ASYMMETRY, 100 * rounding):
+    unit = np.divide(matrix, scale * scale[:, None], dtype=np.float64)
+    skew = unit.T - unit
+    if skew.max() > max(_ASYMMETRY, 100 * rounding):
         raise ValueError(f"{name} is not symmetric")
-    with serial_blas:
-        values, vectors = np.linalg.eigh((unit + unit.T) / 2)
-    if values[0] < -8 * features * rounding * abs(values[-1]):
+    skew *= 0.5
+    unit += skew
+    return scale, unit, rounding
+
+
+def _spectrum(unit: NDArray, rounding: float, name: str) -> tuple[NDArray, NDArray]:
+    values, vectors = np.linalg.eigh(unit)
+    if values[0] < -8 * len(unit) * rounding * abs(values[-1]):
         raise ValueError(f"{name} is indefinite: it has a negative eigenvalue")
-    return scale, values, vectors
+    return values, vectors
 
 
-def _at_least_one_column(whitening: NDArray) -> NDArray[np.float64]:
-    return np.ascontiguousarray(whitening) if whitening.size else np.zeros((len(whitening), 1))
+def _cholesky(unit: NDArray) -> NDArray | None:
+    try:
+        root = np.linalg.cholesky(unit)
+    except np.linalg.LinAlgError:
+        return None
+    return root if root.diagonal().min() ** 2 > _CLEARLY_DEFINITE else None
+
+
+def _inverse_root(unit: NDArray, least: float) -> NDArray | None:
+    """Return W with W W' = inverse(unit), or None unless all eigenvalues surely exceed `least`."""
+    if (root := _cholesky(unit)) is None:
+        return None
+    _invert_upper(whitening := root.T)
+    return whitening if np.vdot(root, root) * least < 1 else None
+
+
+def _invert_upper(matrix: NDArray) -> None:
+    """In place, and by halves, since NumPy's own inverse makes no use of the zeros."""
+    if len(matrix) <= _SMALL:
+        matrix[...] = np.linalg.inv(matrix)
+        return
+    half = len(matrix) // 2
+    top, corner, bottom = matrix[:half, :half], matrix[:half, half:], matrix[half:, half:]
+    _invert_upper(top)
+    _invert_upper(bottom)
+    corner[...] = -(top @ corner @ bottom)
+
+
+def _triangular(whitening: NDArray) -> NDArray:
+    """Turn the whitened axes, which changes no length. At least one axis remains."""
+    if not whitening.size:
+        return np.zeros((len(whitening), 1))
+    return np.flip(np.linalg.qr(whitening[::-1].T, "r")).T

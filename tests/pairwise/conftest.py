@@ -19,5 +19,6 @@ def method(request, monkeypatch):
     """Runs both ways to a squared distance, whatever the CPU, the sizes and the data call for."""
     expand = request.param == "expansion"
     monkeypatch.setattr(_euclidean, "EXPANSION_FEATURES", 1 if expand else np.inf)
+    monkeypatch.setattr(_euclidean, "_FEW_REPAIRS", 0)
     monkeypatch.setattr(_euclidean, "LARGE_SIDE", 2)
     monkeypatch.setattr(_euclidean, "_MOST_REPAIRS", 1)

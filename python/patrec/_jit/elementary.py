@@ -1,4 +1,4 @@
-"""Elementary functions of whole vectors, each within a few units in the last place."""
+"""Elementary functions of whole vectors, good to about 2e-7 in float32 and 1e-14 in float64."""
 
 import math
 
@@ -80,7 +80,7 @@ def _exponential_parts(x: Value) -> tuple[Value, Value]:
     shifted = code.fma(x, 1 / math.log(2), shifter)
     n = shifted - shifter
     r = code.fma(n, -_LOG_2_LOW, code.fma(n, -_LOG_2_HIGH, x))
-    terms = 6 if code.itemsize == 4 else 12
+    terms = 6 if code.itemsize == 4 else 11
     series = r * polynomial(r, [1 / math.factorial(k + 1) for k in range(terms)])
     exponent = code.emit("bitcast", shifted, code.integers) << limits.nmant
     return code.emit("bitcast", exponent, code.vector), series

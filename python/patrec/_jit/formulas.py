@@ -1,33 +1,34 @@
 """What each kernel and distance adds up over the features, and what it makes of the sum."""
 
 from collections.abc import Callable
+from typing import Any
 
 from .elementary import exp, expm1, power, sqrt, tanh, whole_power
 from .vectors import Value
 
-# Terms take a running total, a feature of each point, and the exponent p.
+
+def add_term(term: str, total: Value, x: Value, y: Value, p: Any, scale: Any = None) -> Value:
+    """Add one feature of two points to a running total. `p` is the exponent of a power."""
+    code = total.code
+    if term == "product":
+        return code.fma(x, y, total)
+    if term == "unequal":
+        return code.select(x.differs(y), total + 1.0, total)
+    difference = x - y if scale is None else (x - y) * scale
+    if term == "square":
+        return code.fma(difference, difference, total)
+    if term == "chi2":
+        share = difference / code.maximum(x + y, float(code.limits.tiny))
+        return code.fma(difference, share, total)
+    if term == "power":
+        return total + power(abs(difference), p)
+    if term == "whole power":
+        return total + whole_power(abs(difference), p)
+    return combine_totals(term, total, abs(difference))  # "absolute" and "largest"
 
 
-def _chi2(total: Value, x: Value, y: Value, p: Value) -> Value:
-    difference = x - y
-    share = difference / x.code.maximum(x + y, float(x.code.limits.tiny))
-    return x.code.fma(difference, share, total)
-
-
-PAIR_TERMS: dict[str, Callable[..., Value]] = {
-    "product": lambda total, x, y, p: x.code.fma(x, y, total),
-    "unequal": lambda total, x, y, p: x.code.select(x.differs(y), total + 1.0, total),
-    "chi2": _chi2,
-}
-
-# These take the difference, which may have been scaled, in place of the two features.
-DIFFERENCE_TERMS: dict[str, Callable[..., Value]] = {
-    "square": lambda total, d, p: d.code.fma(d, d, total),
-    "absolute": lambda total, d, p: total + abs(d),
-    "largest": lambda total, d, p: d.code.maximum(total, abs(d)),
-    "power": lambda total, d, p: total + power(abs(d), p),
-    "whole power": lambda total, d, p: total + whole_power(abs(d), p),
-}
+def combine_totals(term: str, a: Value, b: Value) -> Value:
+    return a.code.maximum(a, b) if term == "largest" else a + b
 
 
 def _matern(degree: int, r: Value) -> Value:

@@ -1,14 +1,17 @@
 """The one tiled driver behind every kernel and distance matrix."""
 
 import functools
+import struct
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
 from numpy.typing import NDArray
 
 from . import rows, tiles
 from .compiler import array_type, jit
-from .stages import address_of, run_stage, stage
+from .single_row import row_filler
+from .stages import address_of, free, malloc, run_stage, stage
 from .tiles import TILE_ROWS, TILE_VECTORS
 from .vectors import VECTOR_BYTES
 
@@ -16,8 +19,18 @@ DEPTH = 256  # Features summed at a time.
 _PANEL_BYTES = 256 << 10  # Packed columns stay in the second-level cache,
 _TILE_BYTES = 24 << 10  # and a tile stays in the first.
 _ROWS_PER_PACKING = 576
+_LONG_ROW_VALUES = 1 << 14  # Fewer do not repay compiling for a single row.
 _STRIP_BYTES = TILE_VECTORS * VECTOR_BYTES
-_NO_MAPPING = np.empty((0, 0))
+
+_OUT_OF_BOUNDS, _MISMATCH, _NO_MEMORY = -1, -2, -3
+
+# Positions in a recipe's program: addresses, two counts, and where the constants begin.
+_CHECK, _PACK, _ACCUMULATE, _SETTLE, _REPAIR, _FINISH, _SCALES, _MAPPING = range(8)
+_RANK, _FEATURES, _CONSTANTS = range(8, 11)
+
+
+class OutOfBounds(Exception):
+    """Some value is not one that a formula takes."""
 
 
 class Doubt(NamedTuple):
@@ -27,8 +40,8 @@ class Doubt(NamedTuple):
     share: float
     floor: float = -1.0
     reach: float = 0.0
-    mapping: NDArray = _NO_MAPPING  # float64 (rank, features), for "whitened".
-    rank: int = 0  # For "directions", 1 where they are centred.
+    mapping: NDArray | None = None  # (rank, features), for "whitened".
+    centred: bool = False  # For "directions".
 
 
 class Points(NamedTuple):
@@ -40,7 +53,7 @@ class Points(NamedTuple):
 
 
 def plain(values: NDArray) -> Points:
-    return Points(values, _no_norms(values.dtype), values)
+    return Points(values, empty_vector(values.dtype), values)
 
 
 class Recipe:
@@ -60,41 +73,65 @@ class Recipe:
         doubt: Doubt | None = None,
     ) -> None:
         whole_exponent = int(exponent) if term == "whole power" else 0
-        self._doubt = doubt or _NO_DOUBT
-        self._stages = _stages(
-            dtype, term, whole_exponent, scales is not None, doubt and doubt.repair, finish, degree
-        )
-        self._constants = np.array([exponent, factor, offset, *self._doubt[1:4]], dtype)
-        self._scales = _no_norms(dtype) if scales is None else np.array(scales, dtype)
-        self._driver = _driver(dtype)
+        repair, share, floor, reach, mapping, centred = doubt or _NO_DOUBT
+        stages = _stages(dtype, term, whole_exponent, scales is not None, repair, finish, degree)
+        rank, features = int(centred), 2 * (repair == "spherical")
+        if scales is not None:
+            scales, features = np.ascontiguousarray(scales, dtype), len(scales)
+        if mapping is not None:
+            mapping, (rank, features) = np.ascontiguousarray(mapping, float), mapping.shape
+        self._arrays = scales, mapping  # The program holds only their addresses.
+        addresses = [0 if array is None else array.ctypes.data for array in self._arrays]
+        layout = "10q6f" if dtype.itemsize == 4 else "10q6d"
+        constants = exponent, factor, offset, share, floor, reach
+        program = struct.pack(layout, *stages, *addresses, rank, features, *constants)
+        self.program = np.frombuffer(program, np.int64)
+        self._formula = term, whole_exponent, finish, degree
+        self.driver, self._no_bounds = _driver(dtype), empty_vector(dtype)
 
-    def fill(self, x: Points, y: Points, out: NDArray) -> int:
-        """Write (len(x), len(y)) entries into rows with unit stride; count those recomputed."""
-        (count, features), doubt = x.values.shape, self._doubt
-        fits = y.values.shape[1] == features > 0 and out.shape == (count, len(y.values))
-        fits &= len(self._scales) in (0, features) and has_plain_rows(out)
-        if doubt.repair:
-            fits &= all(len(p.norms) == len(p.source) == len(p.values) for p in (x, y))
-            fits &= x.source.shape[1] == y.source.shape[1] >= 1 + (doubt.repair == "spherical")
-            fits &= doubt.repair != "whitened" or doubt.mapping.shape == (
-                doubt.rank,
-                x.source.shape[1],
-            )
-        if not fits:
+    def fill(self, x: Points, y: Points, out: NDArray, bounds: NDArray | None = None) -> int:
+        """Write (len(x), len(y)) entries into rows with unit stride; count those recomputed.
+
+        With `bounds`, as for `tiles.check`, the points are checked as they are read.
+        """
+        if bounds is None:
+            bounds = self._no_bounds
+        elif self._suits_single_row(x.values, y.values, out) and len(bounds) == 3:
+            constants = self.program[_CONSTANTS:].view(out.dtype)
+            fill = row_filler(out.dtype, *self._formula)
+            if fill(x.values[0], y.values, constants, bounds, out[0]):
+                raise OutOfBounds
+            return 0
+        repairs = self.driver(*x, *y, out, self.program, bounds)
+        if repairs == _OUT_OF_BOUNDS:
+            raise OutOfBounds
+        if repairs == _NO_MEMORY:
+            raise MemoryError
+        if repairs < 0:
             raise ValueError("the points, the formula and the result do not match")
-        width, scratch = _layout(count, len(y.values), features, out.itemsize)
-        settings = self._stages, self._constants, self._scales, doubt.mapping, doubt.rank
-        return self._driver(*x, *y, out, *settings, width, np.empty(scratch, np.uint8))
+        return repairs
+
+    def _suits_single_row(self, x: NDArray, y: NDArray, out: NDArray) -> bool:
+        if out.shape != (1, len(y)) or x.shape != (1, y.shape[1]) or y.size < _LONG_ROW_VALUES:
+            return False
+        return not (self.program[_SETTLE] or self.program[_SCALES] or self._formula[0] == "power")
 
 
 _NO_DOUBT = Doubt("", 0.0)
 
 
+def require_within(points: NDArray, bounds: NDArray) -> None:
+    """Raise `OutOfBounds` unless contiguous points pass `tiles.check`."""
+    checker, address = _checker(points.dtype)
+    if len(bounds) != 3 or checker(address, points, bounds):
+        raise OutOfBounds
+
+
 def squared_norms(values: NDArray) -> NDArray:
     """Each row's inner product with itself: bit for bit what the term "product" sums to."""
-    norms, origin = np.empty((1, len(values)), values.dtype), np.zeros_like(values[:1])
-    if len(values):
-        simple_recipe(values.dtype, "square").fill(plain(origin), plain(values), norms)
+    norms = np.empty((1, len(values)), values.dtype)
+    origin = np.zeros((1, values.shape[1]), values.dtype)
+    simple_recipe(values.dtype, "square").fill(plain(origin), plain(values), norms)
     return norms[0]
 
 
@@ -103,65 +140,43 @@ def simple_recipe(dtype: np.dtype, term: str) -> Recipe:
     return Recipe(dtype, term)
 
 
+@functools.cache
+def empty_vector(dtype: np.dtype) -> NDArray:
+    return np.empty(0, dtype)
+
+
 def has_plain_rows(array: NDArray) -> bool:
     return array.flags.aligned and (array.strides[1] == array.itemsize or array.shape[1] <= 1)
 
 
 def transpose(source: NDArray, target: NDArray) -> None:
     """target[...] = source.T, for arrays that do not overlap."""
-    if source.dtype != target.dtype or source.shape != target.shape[::-1] or source.size < 4096:
-        target[...] = source.T
-    elif has_plain_rows(source) and has_plain_rows(target):
-        dtype = source.dtype.name
-        _transposer(dtype)(stage(tiles.transpose, dtype), source, target)
+    alike = source.dtype == target.dtype and source.shape == target.shape[::-1]
+    if alike and source.size > 4096 and has_plain_rows(source) and has_plain_rows(target):
+        _transposer(source.dtype)(stage(tiles.transpose, source.dtype), source, target)
     else:
         target[...] = source.T
 
 
 @functools.cache
-def _no_norms(dtype: Any) -> NDArray:
-    return np.empty(0, dtype)
-
-
-@functools.cache
 def _stages(
-    real: np.dtype,
-    term: str,
-    exponent: int,
-    scaled: bool,
-    repair: str | None,
-    finish: str,
-    degree: int,
-) -> NDArray:
-    dtype = real.name
-    addresses = [
-        stage(tiles.pack, dtype),
+    dtype: np.dtype, term: str, exponent: int, scaled: bool, repair: str, finish: str, degree: int
+) -> tuple[int, ...]:
+    return (
+        stage(tiles.check, dtype),
+        stage(tiles.pack, dtype, False),
         stage(tiles.accumulate, dtype, term, exponent, scaled),
         stage(tiles.settle, dtype, term == "product") if repair else 0,
         rows.repair(repair, dtype).address if repair else 0,
         stage(tiles.finish, dtype, finish, degree),
-    ]
-    return np.array(addresses, np.int64)
-
-
-def _layout(count: int, columns: int, features: int, itemsize: int) -> tuple[int, int]:
-    """Return how many columns to pack at a time, and the bytes of scratch that this takes."""
-    depth = min(features, DEPTH)
-    # Panels that few rows use are best read back from the first-level cache.
-    room = _PANEL_BYTES if count > 2 * TILE_ROWS else _TILE_BYTES
-    row_bytes = min(room // depth, _TILE_BYTES // TILE_ROWS, columns * itemsize + _STRIP_BYTES - 1)
-    row_bytes = max(1, row_bytes // _STRIP_BYTES) * _STRIP_BYTES
-    tile_bytes = row_bytes * min(count, _ROWS_PER_PACKING) if features > DEPTH else _TILE_BYTES
-    return row_bytes // itemsize, VECTOR_BYTES + row_bytes * depth + tile_bytes
+    )
 
 
 @functools.cache
 def _driver(dtype: np.dtype) -> Any:
-    vector, integer = array_type(dtype, 1), array_type(np.int64, 1).dtype
+    vector, out = array_type(dtype, 1), array_type(dtype, 2, "A", writable=True)
     points = array_type(dtype, 2), vector, array_type(dtype, 2)
-    settings = array_type(np.int64, 1), vector, vector, array_type(float, 2), integer
-    out, scratch = array_type(dtype, 2, "A", writable=True), array_type(np.uint8, 1, writable=True)
-    return jit(_fill, signature=(*points, *points, out, *settings, integer, scratch))
+    return jit(_fill, signature=(*points, *points, out, array_type(np.int64, 1), vector))
 
 
 def _fill(
@@ -172,56 +187,91 @@ def _fill(
     y_norms: Any,
     y_source: Any,
     out: Any,
-    stages: Any,
-    constants: Any,
-    scales: Any,
-    mapping: Any,
-    rank: int,
-    width: int,
-    scratch: Any,
+    program: Any,
+    bounds: Any,
 ) -> int:
-    pack, accumulate, settle, repair, finish = stages[0], stages[1], stages[2], stages[3], stages[4]
-    (count, features), size, source_features = x.shape, x.itemsize, x_source.shape[1]
-    panels = (address_of(scratch) + VECTOR_BYTES - 1) & -VECTOR_BYTES
-    sums = panels + width * min(features, DEPTH) * size
-    height = _TILE_BYTES // (width * size * TILE_ROWS) * TILE_ROWS
-    repairs = 0
+    """Return the number of repairs, or a negative code. `bounds` may be empty, for no check."""
+    (count, features), (others, y_features), size = x.shape, y.shape, x.itemsize
+    settle, constants, source_features = (
+        program[_SETTLE],
+        address_of(program, _CONSTANTS),
+        x_source.shape[1],
+    )
+    fits = (features == y_features) & (features > 0) & (source_features == y_source.shape[1])
+    fits &= (out.shape[0] == count) & (out.shape[1] == others)
+    fits &= (out.strides[1] == size) | (others <= 1) | (count == 0)
+    fits &= (program[_FEATURES] == 0) | (program[_FEATURES] == source_features)
+    fits &= (program[_SCALES] == 0) | (features == source_features)
+    fits &= (x_source.shape[0] == count) & (y_source.shape[0] == others) & (source_features > 0)
+    fits &= (settle == 0) | (x_norms.size == count) & (y_norms.size == others)
+    if not fits:
+        return _MISMATCH
+
+    # Panels that few rows use are best read back from the first-level cache.
+    room, deepest = _PANEL_BYTES if count > 2 * TILE_ROWS else _TILE_BYTES, min(features, DEPTH)
+    row_bytes = min(room // deepest, _TILE_BYTES // TILE_ROWS, others * size + _STRIP_BYTES - 1)
+    row_bytes = max(1, row_bytes // _STRIP_BYTES) * _STRIP_BYTES
+    width, height = row_bytes // size, _TILE_BYTES // (row_bytes * TILE_ROWS) * TILE_ROWS
+    waiting = features > DEPTH  # Partial sums then wait in place for the next features.
+    sum_rows = min(count, _ROWS_PER_PACKING if waiting else height)
+    scratch = malloc(VECTOR_BYTES + row_bytes * (deepest + sum_rows))
+    if not scratch:
+        return _NO_MEMORY
+    panels, check, repairs, outside = (scratch | VECTOR_BYTES - 1) + 1, program[_CHECK], 0, 0
     for top in range(0, count, _ROWS_PER_PACKING):
         bottom = min(top + _ROWS_PER_PACKING, count)
-        for left in range(0, y.shape[0], width):
-            columns = min(width, y.shape[0] - left)
+        if bounds.size == 3:
+            outside |= run_stage(check, address_of(x, top), (bottom - top) * features, bounds)
+        for left in range(0, others, width):
+            columns = min(width, others - left)
+            if (bounds.size == 3) & (top == 0):
+                outside |= run_stage(check, address_of(y, left), columns * features, bounds)
             vectors = (columns * size + VECTOR_BYTES - 1) // VECTOR_BYTES
             stride = vectors * VECTOR_BYTES // size
             for front in range(0, features, DEPTH):
-                depth = min(DEPTH, features - front)
-                run_stage(pack, (address_of(y, left, front), features, columns, depth, panels))
+                depth, scales = min(DEPTH, features - front), program[_SCALES] + front * size
+                run_stage(
+                    program[_PACK], address_of(y, left, front), features, columns, depth, panels, 0
+                )
                 for row in range(top, bottom, height):
                     rows = min(height, bottom - row)
-                    # Partial sums wait in place for the next features.
-                    tile = sums + (row - top) * stride * size * (features > DEPTH)
-                    operands = address_of(x, row, front), features, rows, panels, vectors, depth
+                    sums = panels + row_bytes * deepest + (row - top) * waiting * stride * size
+                    tile = sums, stride, rows, columns
                     run_stage(
-                        accumulate, operands, (address_of(scales, front), constants, tile, front)
+                        program[_ACCUMULATE],
+                        (address_of(x, row, front), features, rows, panels, vectors, depth),
+                        (scales, constants, sums, front),
                     )
                     if front + depth < features:
                         continue
                     if settle:
                         repairs += run_stage(
                             settle,
-                            (tile, stride, rows, columns),
-                            (address_of(x_norms, row), address_of(y_norms, left)),
+                            (tile, address_of(x_norms, row), address_of(y_norms, left)),
                             (address_of(x_source, row), address_of(y_source, left)),
-                            (source_features, constants, repair, mapping, rank),
+                            (source_features, constants),
+                            (program[_REPAIR], program[_MAPPING], program[_RANK]),
                         )
                     target = address_of(out, row, left), out.strides[0] // size
-                    run_stage(finish, (tile, stride, rows, columns, constants), target)
-    return repairs
+                    run_stage(program[_FINISH], tile, constants, target)
+    free(scratch)
+    return _OUT_OF_BOUNDS if outside else repairs
 
 
 @functools.cache
-def _transposer(dtype: str) -> Any:
+def _checker(dtype: np.dtype) -> tuple[Any, int]:
+    signature = types.int64, array_type(dtype, 2), array_type(dtype, 1)
+    return jit(_check, signature=signature), stage(tiles.check, dtype)
+
+
+def _check(address: int, points: Any, bounds: Any) -> int:
+    return run_stage(address, points, points.size, bounds)
+
+
+@functools.cache
+def _transposer(dtype: np.dtype) -> Any:
     source, target = array_type(dtype, 2, "A"), array_type(dtype, 2, "A", writable=True)
-    return jit(_transpose, signature=(array_type(np.int64, 1).dtype, source, target))
+    return jit(_transpose, signature=(types.int64, source, target))
 
 
 def _transpose(address: int, source: Any, target: Any) -> None:

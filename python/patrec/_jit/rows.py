@@ -13,18 +13,41 @@ from .compiler import REORDER, array_type, callback, jit
 _NEAR_UNDERFLOW, _BOOST = 1e-250, 2.0**600
 
 
-def all_within(points: NDArray, lowest: float, highest: float, smallest: float) -> bool:
-    """Whether each value is in [lowest, highest], and is 0 or at least `smallest` in magnitude."""
-    return _range_check(points.dtype)(points.ravel(), lowest, highest, smallest)
-
-
 def normalised(points: NDArray, centred: bool, origin: NDArray) -> tuple[NDArray, NDArray]:
     """Return unit vectors minus `origin`, and which points have no direction and became 0."""
     if origin.shape != points.shape[1:]:
         raise ValueError("the origin does not match the points")
     units, empty = np.empty_like(points), np.empty(len(points), bool)
-    _normaliser(points.dtype)(points, centred, origin, units, empty)
+    _normaliser(points.dtype)(points, centred, origin.astype(float), units, empty)
     return units, empty
+
+
+def rescale_minkowski(x: NDArray, y: NDArray, scales: NDArray, p: float, out: NDArray) -> None:
+    """Compute again, in units of the largest difference, entries whose powers left float64."""
+    if out.shape != (len(x), len(y)) or not x.shape[1] == y.shape[1] == len(scales):
+        raise ValueError("the points and the result do not match")
+    _minkowski_rescaler()(x, y, scales, p, _NEAR_UNDERFLOW ** (1 / max(p, 1)), out)
+
+
+@functools.cache
+def _minkowski_rescaler() -> Any:
+    points, real, out = array_type(float, 2), types.float64, array_type(float, 2, "A", True)
+    return jit(
+        _rescale_minkowski, signature=(points, points, array_type(float, 1), real, real, out)
+    )
+
+
+def _rescale_minkowski(x: Any, y: Any, scales: Any, p: float, least: float, out: Any) -> None:
+    for i in range(len(x)):
+        for j in range(len(y)):
+            if least < out[i, j] < 1 / least:
+                continue
+            unit = total = 0.0
+            for k in range(len(scales)):
+                unit = max(unit, abs(x[i, k] - y[j, k]) * scales[k])
+            for k in range(len(scales) if unit else 0):
+                total += (abs(x[i, k] - y[j, k]) * scales[k] / unit) ** p
+            out[i, j] = unit * total ** (1 / p)
 
 
 def fill_pairs(function: Any, arguments: tuple, x: Any, y: Any, out: Any) -> None:
@@ -40,33 +63,19 @@ def compiled_fill_pairs() -> Any:
 
 
 @functools.cache
-def repair(name: str, dtype: str) -> Any:
+def repair(name: str, dtype: np.dtype) -> Any:
     """The C function that `tiles.settle` calls for the squared distance of one pair."""
-    real = getattr(types, dtype)
+    real = getattr(types, dtype.name)
     point, mapping = types.CPointer(real), types.CPointer(types.float64)
     signature = real(point, point, types.int64, mapping, types.int64)
     return callback(_REPAIRS[name], signature, fastmath=REORDER)
 
 
 @functools.cache
-def _range_check(dtype: np.dtype) -> Any:
-    bound = array_type(dtype, 1).dtype
-    return jit(_all_within, signature=(array_type(dtype, 1), bound, bound, bound))
-
-
-def _all_within(values: NDArray, lowest: float, highest: float, smallest: float) -> bool:
-    within = True
-    for i in range(values.size):
-        x = values[i]
-        within &= (x >= lowest) & (x <= highest) & ((abs(x) >= smallest) | (x == 0))
-    return within
-
-
-@functools.cache
 def _normaliser(dtype: np.dtype) -> Any:
     results = array_type(dtype, 2, writable=True), array_type(bool, 1, writable=True)
     signature = (array_type(dtype, 2), types.boolean, array_type(float, 1), *results)
-    return jit(_normalise, signature=signature)
+    return jit(_normalise, signature=signature, _nrt=False)
 
 
 def _normalise(points: Any, centred: bool, origin: Any, units: Any, empty: Any) -> None:
@@ -79,7 +88,7 @@ def _normalise(points: Any, centred: bool, origin: Any, units: Any, empty: Any) 
             units[i, k] = (point[k] - mean) * boost * inverse - origin[k]
 
 
-@jit(fastmath=REORDER, forceinline=True)
+@jit(fastmath=REORDER, forceinline=True, _nrt=False)
 def _direction(x: Any, features: int, centred: bool) -> tuple[float, float, float]:
     """The unit vector is (x - mean) * boost * inverse. `inverse` is 0 where there is none."""
     mean = 0.0
@@ -94,7 +103,7 @@ def _direction(x: Any, features: int, centred: bool) -> tuple[float, float, floa
     return mean, boost, 1 / math.sqrt(squares) if squares else 0.0
 
 
-@jit(forceinline=True, fastmath=REORDER)
+@jit(fastmath=REORDER, forceinline=True, _nrt=False)
 def _sum_of_squares(x: Any, features: int, mean: float, boost: float) -> float:
     squares = 0.0
     for k in range(features):
@@ -125,7 +134,7 @@ def _whitened(x: Any, y: Any, features: int, mapping: Any, rank: int) -> float:
     for axis in range(rank if differences else 0):
         along = 0.0
         for k in range(features):
-            along += (x[k] - y[k]) * mapping[axis * features + k]
+            along += (x[k] + 0.0 - y[k]) * mapping[axis * features + k]
         squares += along * along
     return squares
 

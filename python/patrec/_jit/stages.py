@@ -9,6 +9,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
@@ -18,18 +19,22 @@ from .vectors import INDEX, REGISTERS, VECTOR_BYTES, Code, Pointer, Value
 
 intrinsic: Any = extending.intrinsic  # Its type stub keeps the typing context as a parameter.
 
+# For scratch space: far quicker to compile and to call than np.empty.
+malloc: Any = types.ExternalFunction("malloc", types.int64(types.int64))
+free: Any = types.ExternalFunction("free", types.void(types.int64))
+
 _SIGNATURE = types.int64(types.CPointer(types.int64))
 _writers: dict[str, Callable[[ir.IRBuilder, Any], Any]] = {}
 _alive: list[Any] = []
 
 
 @functools.cache
-def stage(write: Callable[..., Value | None], dtype: str, *variant: Any) -> int:
+def stage(write: Callable[..., Value | None], dtype: np.dtype, *variant: Any) -> int:
     """Compile `write(code, *variant, *arguments)`; return the address to give to `run_stage`.
 
     Arguments are integers, or addresses where the parameter is annotated as a `Pointer`.
     """
-    name = repr((write.__module__, write.__name__, dtype, variant, VECTOR_BYTES, REGISTERS))
+    name = repr((write.__module__, write.__name__, dtype.name, variant, VECTOR_BYTES, REGISTERS))
     parameters = list(inspect.signature(write).parameters.values())[1 + len(variant) :]
 
     def write_body(builder: ir.IRBuilder, packed: Any) -> Any:

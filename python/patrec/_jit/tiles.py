@@ -3,10 +3,10 @@
 Strides count elements. Packed points lie in panels: one vector of points, feature after feature.
 """
 
-from llvmlite import ir
+from collections.abc import Callable
 
-from .formulas import DIFFERENCE_TERMS, FINISHES, PAIR_TERMS
-from .vectors import INDEX, REGISTERS, Code, Pointer, Value, Variable
+from .formulas import FINISHES, add_term, combine_totals
+from .vectors import REGISTERS, Code, Pointer, Value, Variable
 
 # The rows, and the vectors of columns, whose sums stay in registers.
 TILE_ROWS, TILE_VECTORS = 6, REGISTERS // 8
@@ -15,16 +15,62 @@ TILE_ROWS, TILE_VECTORS = 6, REGISTERS // 8
 EXPONENT, FACTOR, OFFSET, DOUBT_SHARE, DOUBT_FLOOR, DOUBT_REACH = range(6)
 
 
+class Extremes:
+    """Tracks values. Magnitudes are compared by their bits, where NaN lies above infinity."""
+
+    def __init__(self, code: Code) -> None:
+        self._code, self._all_but_sign = code, (1 << code.limits.bits - 1) - 1
+        zero = code.splat(0)
+        self._lowest, self._largest = Variable(zero), Variable(self._bits(zero))
+        self._smallest = Variable(self._bits(zero) + self._all_but_sign)
+
+    def include(self, x: Value) -> None:
+        code, magnitude = self._code, self._bits(x)
+        self._lowest.set(code.minimum(self._lowest.get(), x))
+        self._largest.set(code.maximum(self._largest.get(), magnitude))
+        zero_last = (magnitude - 1) & self._all_but_sign
+        self._smallest.set(code.minimum(self._smallest.get(), zero_last))
+
+    def outside(self, bounds: Pointer) -> Value:
+        """0 if all are within the bounds: lowest value, largest and smallest non-zero magnitude."""
+        too_low, too_large = (
+            self._lowest.get() < bounds[0],
+            self._largest.get() > self._bits(bounds[1]),
+        )
+        too_small = self._smallest.get() < self._bits(bounds[2]) - 1
+        return self._code.bits(too_low | too_large | too_small)
+
+    def _bits(self, x: Value) -> Value:
+        code = self._code
+        return code.emit("bitcast", code.splat(x), code.integers) & self._all_but_sign
+
+
+def check(code: Code, values: Pointer, count: Value, bounds: Pointer) -> Value:
+    extremes = Extremes(code)
+    for start, rest in code.spans(count):
+        extremes.include((values + start).load(rest))
+    return extremes.outside(bounds)
+
+
 def pack(
-    code: Code, points: Pointer, stride: Value, count: Value, depth: Value, panels: Pointer
+    code: Code,
+    centred: bool,
+    points: Pointer,
+    stride: Value,
+    count: Value,
+    depth: Value,
+    panels: Pointer,
+    centre: Pointer,
 ) -> None:
     """Turn (count, depth) points into panels. The last point fills up the last panel."""
     for first in code.range(0, count, code.lanes):
         rows = [points + code.minimum(first + i, count - 1) * stride for i in range(code.lanes)]
         for feature, rest in code.spans(depth):
-            square = _transposed(code, [(row + feature).load(rest) for row in rows])
+            square = [(row + feature).load(rest) for row in rows]
+            if centred:
+                square = [row - (centre + feature).load(rest) for row in square]
             target = panels + (first * depth + feature * code.lanes)
-            _store_rows(code, square, target, code.index(code.lanes), rest, None)
+            _store_rows(code, _transposed(code, square), target, code.index(code.lanes), rest, None)
 
 
 def transpose(
@@ -70,32 +116,36 @@ def accumulate(
     most_rows = 1 if term == "power" else 3 if term in ("chi2", "whole power") else TILE_ROWS
 
     def add(total: Value, a: Value, b: Value, feature: Value) -> Value:
-        if term in PAIR_TERMS:
-            return PAIR_TERMS[term](total, a, b, exponent)
-        difference = (a - b) * scales[feature] if scaled else a - b
-        return DIFFERENCE_TERMS[term](total, difference, exponent)
+        return add_term(term, total, a, b, exponent, scales[feature] if scaled else None)
 
     for row, height in code.groups(rows, most_rows):
         x_rows = [x + (row + i) * x_stride for i in range(height)]
         for vector, width in code.groups(vectors, TILE_VECTORS):
             columns = [panels + (vector + j) * depth * code.lanes for j in range(width)]
-            totals = {(i, j): Variable(code.splat(0)) for i in range(height) for j in range(width)}
-            for feature in code.range(0, depth):
-                y = [(column + feature * code.lanes).load() for column in columns]
-                for i, x_row in enumerate(x_rows):
-                    a = code.splat(x_row[feature])
-                    for j, b in enumerate(y):
-                        totals[i, j].set(add(totals[i, j].get(), a, b, feature))
+            totals = sum_terms(code, x_rows, columns, depth, add)
             cells = {
                 total: tile + ((row + i) * vectors + vector + j) * code.lanes
                 for (i, j), total in totals.items()
             }
             with code.when(resume > 0):
                 for total, cell in cells.items():
-                    new, old = total.get(), cell.load()
-                    total.set(code.maximum(new, old) if term == "largest" else new + old)
+                    total.set(combine_totals(term, total.get(), cell.load()))
             for total, cell in cells.items():
                 cell.store(total.get())
+
+
+def sum_terms(
+    code: Code, rows: list[Pointer], panels: list[Pointer], depth: Value, add: Callable[..., Value]
+) -> dict[tuple[int, int], Variable]:
+    """The innermost loop: one running total, in a register, for each row and each panel."""
+    totals = {(i, j): Variable(code.splat(0)) for i in range(len(rows)) for j in range(len(panels))}
+    for feature in code.range(0, depth):
+        columns = [(panel + feature * code.lanes).load() for panel in panels]
+        for i, row in enumerate(rows):
+            value = code.splat(row[feature])
+            for j, column in enumerate(columns):
+                totals[i, j].set(add(totals[i, j].get(), value, column, feature))
+    return totals
 
 
 def settle(
@@ -134,12 +184,9 @@ def settle(
             in_doubt = squares < code.fma(norms, share, code.select(norms > floor, reach_all, 0.0))
             doubts = code.bits(in_doubt if rest is None else in_doubt & code.first(rest))
             with code.when(doubts > 0, likely=False):
-                left = Variable(doubts)
-                for _ in code.range(0, code.call("llvm.ctpop.i64", INDEX, doubts)):
-                    lane = code.call("llvm.cttz.i64", INDEX, left.get(), ir.IntType(1)(1))
+                for lane in code.set_bits(doubts):
                     pair = x + row * features, y + (column + lane) * features
                     cell[lane] = code.call(repair, code.real, *pair, features, mapping, rank)
-                    left.set(left.get() & (left.get() - 1))
                     repairs.set(repairs.get() + 1)
     return repairs.get()
 
@@ -159,21 +206,27 @@ def finish(
     factor, offset = code.splat(constants[FACTOR]), code.splat(constants[OFFSET])
     for row in code.range(0, rows):
         sums, target = tile + row * stride, out + row * out_stride
-        for column, rest in code.spans(columns):
-            entries = FINISHES[formula]((sums + column).load(), factor, offset, degree)
+        # A store that straddles two cache lines costs as much as two.
+        head = code.select(columns > 8 * code.lanes, target.lanes_to_boundary(), 0)
+        with code.when(head > 0):
+            target.store(FINISHES[formula](sums.load(), factor, offset, degree), head)
+        sums, target = sums + head, target + head
+        for column, rest in code.spans(columns - head):
+            entries = FINISHES[formula]((sums + column).load(rest), factor, offset, degree)
             (target + column).store(entries, rest)
+
+
+def interleaved(code: Code, a: Value, b: Value) -> tuple[Value, Value]:
+    """a0 b0 a1 b1 and so on, as two vectors."""
+    order = [i // 2 + i % 2 * code.lanes for i in range(2 * code.lanes)]
+    return code.shuffle(a, b, order[: code.lanes]), code.shuffle(a, b, order[code.lanes :])
 
 
 def _transposed(code: Code, rows: list[Value]) -> list[Value]:
     """Interleaving the two halves of a square, log2(lanes) times over, transposes it."""
     half = code.lanes // 2
-    low = [i // 2 + i % 2 * code.lanes for i in range(code.lanes)]
     for _ in range(half.bit_length()):
-        rows = [
-            code.shuffle(rows[i], rows[i + half], [lane + shift for lane in low])
-            for i in range(half)
-            for shift in (0, half)
-        ]
+        rows = [row for i in range(half) for row in interleaved(code, rows[i], rows[i + half])]
     return rows
 
 

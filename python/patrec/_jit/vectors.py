@@ -62,7 +62,7 @@ class Value:
     __mul__ = __rmul__ = _operator("fmul", "mul")
     __sub__, __rsub__ = _operator("fsub", "sub"), _operator("fsub", "sub", True)
     __truediv__, __rtruediv__ = _operator("fdiv", ""), _operator("fdiv", "", True)
-    __mod__ = _operator("frem", "srem")
+    __floordiv__, __mod__ = _operator("", "sdiv"), _operator("", "srem")
     __and__, __or__ = _operator("", "and_"), _operator("", "or_")
     __lshift__, __rshift__ = _operator("", "shl"), _operator("", "ashr")
     __lt__, __gt__, differs = _comparison("<"), _comparison(">"), _comparison("!=")
@@ -95,10 +95,6 @@ class Pointer:
     def __setitem__(self, offset: Value | int, value: Value) -> None:
         self.code.emit("store", value, self + offset)
 
-    @property
-    def address(self) -> Value:
-        return self.code.emit("ptrtoint", self, INDEX)
-
     def load(self, count: Value | None = None) -> Value:
         """Read a vector, or only its first `count` lanes, with zeros in the rest."""
         code = self.code
@@ -107,6 +103,16 @@ class Pointer:
             return code.emit("load", source, align=code.itemsize)
         arguments = source, _LANE(code.itemsize), code.first(count), code.splat(0)
         return code.call(f"llvm.masked.load.{code.suffix}.p0", code.vector, *arguments)
+
+    def lanes_to_boundary(self) -> Value:
+        """How many elements lie before the next address that is a multiple of a vector's size."""
+        address = self.code.emit("ptrtoint", self, INDEX)
+        return ((0 - address) & VECTOR_BYTES - 1) // self.code.itemsize
+
+    def prefetch(self) -> None:
+        """Start to bring this address into the second-level cache. It need not be valid."""
+        target = self.code.emit("bitcast", self, ir.IntType(8).as_pointer())
+        self.code.call("llvm.prefetch.p0", ir.VoidType(), target, _LANE(0), _LANE(2), _LANE(1))
 
     def store(self, value: Value, count: Value | None = None) -> None:
         code = self.code
@@ -136,7 +142,7 @@ class Variable:
 class Code:
     """The function being written, for vectors of one floating-point type."""
 
-    def __init__(self, builder: ir.IRBuilder, dtype: str) -> None:
+    def __init__(self, builder: ir.IRBuilder, dtype: np.dtype | str) -> None:
         self.builder, self.limits = builder, np.finfo(dtype)
         self.itemsize = self.limits.bits // 8
         self.lanes = VECTOR_BYTES // self.itemsize
@@ -218,6 +224,13 @@ class Code:
         bounds = _index(start), _index(stop), _index(step)
         with cgutils.for_range_slice(self.builder, *bounds) as (position, _):
             yield Value(self, position)
+
+    def set_bits(self, bits: Value) -> Iterator[Value]:
+        """Loop over the positions of an integer's 1 bits."""
+        left = Variable(bits)
+        for _ in self.range(0, self.call("llvm.ctpop.i64", INDEX, bits)):
+            yield self.call("llvm.cttz.i64", INDEX, left.get(), ir.IntType(1)(1))
+            left.set(left.get() & (left.get() - 1))
 
     def spans(self, length: Value) -> Iterator[tuple[Value, Value | None]]:
         """Cover range(length): (start, None) for whole vectors, then (start, count) for a rest."""

@@ -13,19 +13,29 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit.matrix import DEPTH, Doubt, Points, Recipe, plain, simple_recipe, squared_norms
+from .._jit.matrix import (
+    DEPTH,
+    Doubt,
+    Points,
+    Recipe,
+    plain,
+    require_within,
+    simple_recipe,
+    squared_norms,
+)
 from .._jit.rows import normalised
 from .._jit.vectors import SUBTRACTION_IS_FREE
-from ._plan import DOUBLE, SINGLE, Task, Tiled, sample
+from ._plan import DOUBLE, SINGLE, WIDEST, Task, Tiled, sample
 
-EXPANSION_FEATURES = 512 if SUBTRACTION_IS_FREE else 24
+EXPANSION_FEATURES = math.inf if SUBTRACTION_IS_FREE else 24
 LARGE_SIDE = 256  # With fewer points, copies and trials cost more than they can save.
 
 _TOLERANCE = {SINGLE: 1e-4, DOUBLE: 1e-10}
 _UNDERFLOW = {SINGLE: 90.0, DOUBLE: 750.0}  # exp(-x) is 0 past this.
 _ROUNDED_SHARE = 1e-5  # Above this share of the norms, rounding the points does no harm.
-_ROUNDED_NORMS = 1e6  # Nor below these norms, in units of a kernel's width.
+_ROUNDED_NORMS = {SINGLE: 1e3, DOUBLE: 1e6}  # Nor below these norms, in units of a kernel's width.
 _MOST_REPAIRS = 0.01
+_FEW_REPAIRS = 20_000  # In entries. To repair everything would cost less than to find a centre.
 _TRIAL_ROWS = 32
 
 
@@ -62,15 +72,20 @@ PLAIN = Space(_shifted, _median, Doubt("plain", 0.0))
 
 
 def whitened(whitening: NDArray) -> Space:
-    """For float64. `whitening` is (features, rank)."""
+    """`whitening` is (features, rank)."""
     axes = np.ascontiguousarray(whitening.T)
 
     def embed(rows: NDArray, origin: NDArray) -> Points:
         values = np.empty((len(rows), len(axes)))
-        simple_recipe(DOUBLE, "product").fill(plain(rows - origin), plain(axes), values)
+        centred = np.subtract(rows, origin, dtype=DOUBLE)
+        simple_recipe(DOUBLE, "product").fill(plain(centred), plain(axes), values)
+        if rows.dtype == SINGLE:
+            # Sums of squares stay finite, as they must for the rows themselves.
+            require_within(values, np.array(WIDEST[SINGLE]))
+            values = values.astype(SINGLE)
         return Points(values, squared_norms(values), rows)
 
-    doubt = Doubt("whitened", _ROUNDED_SHARE, mapping=axes, rank=len(axes))
+    doubt = Doubt("whitened", _ROUNDED_SHARE, mapping=axes)
     return Space(embed, _median, doubt, 100 + len(axes), 20 + 8 * len(axes))
 
 
@@ -84,9 +99,9 @@ def directions(centred: bool) -> Space:
         return Points(values, norms, rows)
 
     def origin(rows: NDArray) -> NDArray:
-        return _median(normalised(rows, centred, np.zeros(rows.shape[1]))[0]).astype(DOUBLE)
+        return _median(normalised(rows, centred, np.zeros(rows.shape[1]))[0])
 
-    return Space(embed, origin, Doubt("directions", _ROUNDED_SHARE, rank=centred), 100, 100)
+    return Space(embed, origin, Doubt("directions", _ROUNDED_SHARE, centred=centred), 100, 100)
 
 
 def _on_sphere(rows: NDArray, origin: NDArray) -> Points:
@@ -109,8 +124,8 @@ def euclidean_plan(
     rounded = space.doubt.share > 0
     formula = finish.name, finish.factor, finish.offset
     if expand or rounded:
-        origin = np.zeros(task.features)
-        if len(task.Y) and not steady:
+        origin = np.zeros(task.features, task.dtype)
+        if len(task.X) * len(task.Y) * space.repair_steps > _FEW_REPAIRS and not steady:
             origin = space.origin(sample(task.Y, 15, task.dtype))
         for expanded in [True] * expand + [False] * rounded:
             term, doubt = "product" if expanded else "square", _doubt(task, space, finish, expanded)
@@ -124,8 +139,11 @@ def euclidean_plan(
             )
             repaired = _share_repaired(task, plan) if large else 1.0 * steady
             plan.seconds *= 1 + repaired * space.repair_steps
-            if repaired <= _MOST_REPAIRS or not expanded:
+            if repaired <= _MOST_REPAIRS or not (expanded or task.dtype == SINGLE):
                 return plan
+        if rounded:
+            options.pop("bounds", None)
+            return euclidean_plan(task.in_double(), space, finish, steady=steady, **options)
     return Tiled(task, Recipe(task.dtype, "square", *formula, degree=finish.degree), **options)
 
 
@@ -138,7 +156,9 @@ def _doubt(task: Task, space: Space, finish: Finish, expanded: bool) -> Doubt:
         allowed = 2 * tolerance if finish.name == "sqrt" else tolerance
         return space.doubt._replace(share=space.doubt.share + error / allowed)
     # A kernel needs its exponent to within the tolerance, unless the entry underflows anyway.
-    floor = min(tolerance / error if expanded else math.inf, _ROUNDED_NORMS) / finish.rate
+    floor = (
+        min(tolerance / error if expanded else math.inf, _ROUNDED_NORMS[task.dtype]) / finish.rate
+    )
     reach = _UNDERFLOW[task.dtype] ** (2 if finish.name == "matern" else 1) / finish.rate
     return space.doubt._replace(share=error, floor=floor, reach=reach)
 

@@ -84,7 +84,7 @@ def _radial(
 ) -> Plan:
     if whitening is None:
         return euclidean_plan(task, PLAIN, finish, steady=steady, **options)
-    return euclidean_plan(task.in_double(), whitened(whitening), finish, steady=steady, **options)
+    return euclidean_plan(task, whitened(whitening), finish, steady=steady, **options)
 
 
 def _matern(task: Task, whitening: NDArray | None, lengths: Any, nu: float, steady: bool) -> Plan:

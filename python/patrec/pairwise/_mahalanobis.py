@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._checks import as_matrix, as_real, require_finite
+from .._jit.lengths import whitened_lengths
 from .._metrics import LARGEST_VALUE, resolve_metric
 from .._progress import Progress
 from .._scheduler import run_blocks
-from ._euclidean import whitened
 from ._plan import DOUBLE, SINGLE, VECTOR_SECONDS
 
 _GROUP_VALUES = 1 << 16
@@ -43,9 +43,7 @@ def mahalanobis(
     def work(start: int, stop: int) -> None:
         for top in range(start, stop, group):
             rows = slice(top, min(top + group, stop))
-            lengths = np.sqrt(
-                whitened(axes.T).embed(np.ascontiguousarray(points[rows], DOUBLE), centre).norms
-            )
+            lengths = whitened_lengths(np.ascontiguousarray(points[rows], DOUBLE), centre, axes)
             if not np.isfinite(lengths.max()):
                 require_finite(points, "X", LARGEST_VALUE)
             result[rows] = lengths

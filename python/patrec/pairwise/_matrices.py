@@ -17,6 +17,7 @@ from ._distance_plans import distance_plan
 from ._feature_space import feature_space_plan
 from ._kernel_plans import kernel_plan
 from ._plan import Plan, Task
+from ._shortcut import small_matrix
 from ._sweep import render, require_valid, sweep, with_enough_precision
 
 MIRROR_SECONDS = 1e-10  # Per byte. An entry that costs less than its copy is computed twice.
@@ -44,6 +45,10 @@ def kernel_matrix(
     Without Y, the result is that of X with itself, and exactly symmetric. It is float32 if the
     inputs are, and otherwise float64. `out` may be a memory map of that shape and dtype.
     """
+    if out is progress is None and (threads is None or (type(threads) is int and threads)):
+        small = small_matrix(kernel_plan, kernel, params, X, X if Y is None else Y)
+        if small is not None:
+            return small
     task = make_task(X, Y, out)
     make_plan = functools.partial(kernel_plan, kernel, params)
     result = _matrix(task, make_plan, Y is None, out, threads, progress)
@@ -70,6 +75,10 @@ def distance_matrix(
     Without Y, the result is that of X with itself, and exactly symmetric. It is float32 if the
     inputs are, and otherwise float64. `out` may be a memory map of that shape and dtype.
     """
+    if out is progress is None and (threads is None or (type(threads) is int and threads)):
+        small = small_matrix(_metric_plan, metric, params, X, X if Y is None else Y)
+        if small is not None:
+            return small
     task = make_task(X, Y, out)
     resolved = resolve_metric(metric, params, task.Y)
     if resolved.form == "kernel":
@@ -95,6 +104,10 @@ def kernel_distances(
     """
     make_plan = functools.partial(feature_space_plan, kernel, params)
     return _matrix(make_task(X, Y).in_double(), make_plan, Y is None, None, threads, progress)
+
+
+def _metric_plan(metric: str, params: dict[str, Any], task: Task) -> Plan:
+    return distance_plan(resolve_metric(metric, params, task.Y), task)
 
 
 def _matrix(

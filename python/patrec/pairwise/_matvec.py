@@ -44,15 +44,16 @@ def kernel_matvec(
         total = np.zeros((len(task.X), *given.shape[1:]))
         plan.seconds += factors[:1].nbytes * VECTOR_SECONDS / 16
 
-        def add(part: tuple[slice, NDArray]) -> None:
-            total[part[0]] += part[1]
+        def add(parts: list[tuple[slice, NDArray] | None]) -> None:
+            for rows, sums in filter(None, parts):
+                total[rows] += sums
 
         def visit(x: Any, y: Any, rows: slice, columns: slice) -> Any:
             tile = np.empty((rows.stop - rows.start, columns.stop - columns.start), plan.dtype)
             render(plan, x, y, tile)
             part = rows, tile @ factors[columns]
             # Rows that several threads contribute to are summed later, in order.
-            return part if shared_rows else add(part)
+            return part if shared_rows else add([part])
 
         with serial_blas:
             sweep(plan, task.X, task.Y, visit, threads=threads, progress=progress, gather=add)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit.matrix import Recipe, plain
+from .._jit.matrix import Recipe, plain, require_within
 from .._jit.vectors import VECTOR_BYTES
 from .._metrics import LARGEST_VALUE
 
@@ -48,6 +48,12 @@ class Plan:
     commutes = True  # Whether exchanging the two points changes no bit of an entry.
     single_pass = False  # Whether `fill` is as good on large tiles as on those that fit a cache.
 
+    def load(self, rows: NDArray) -> Any:
+        """Convert, check and prepare any rows."""
+        rows = np.ascontiguousarray(rows, self.dtype)
+        require_within(rows, np.array(self.bounds, self.dtype))
+        return self.prepare(rows)
+
     def prepare(self, rows: NDArray) -> Any:
         """From contiguous rows of `dtype`, make nested tuples of arrays with an item per row."""
         raise NotImplementedError
@@ -73,20 +79,37 @@ class Tiled(Plan):
     ) -> None:
         """`steps` and `row_steps` count arithmetic per feature, for an entry and for a row."""
         self.dtype, self.bounds = task.dtype, bounds or WIDEST[task.dtype]
-        self._recipe, self._prepare, self._after = recipe, prepare, after
+        self.recipe, self._prepare, self._after = recipe, prepare, after
         step_seconds = VECTOR_SECONDS * task.dtype.itemsize / VECTOR_BYTES
         self.seconds = (task.features * steps + 24) * step_seconds + after_seconds
         self.row_seconds = task.features * row_steps * step_seconds
         self.single_pass = after is None
+        self.is_recipe_alone = after is None and prepare is plain
 
     def prepare(self, rows: NDArray) -> Any:
         return self._prepare(rows)
 
     def fill(self, x: Any, y: Any, out: NDArray) -> int:
-        repairs = self._recipe.fill(x, y, out)
+        repairs = self.recipe.fill(x, y, out)
         if self._after:
             self._after(x, y, out)
         return repairs
+
+
+class CheckedInPassing(Plan):
+    """A recipe alone that checks the points as it reads them, for points that are read once."""
+
+    single_pass = True
+
+    def __init__(self, plan: Tiled) -> None:
+        self.dtype, self.bounds, self.seconds = plan.dtype, plan.bounds, plan.seconds
+        self._recipe, self._bounds = plan.recipe, np.array(plan.bounds, plan.dtype)
+
+    def load(self, rows: NDArray) -> Any:
+        return plain(np.ascontiguousarray(rows, self.dtype))
+
+    def fill(self, x: Any, y: Any, out: NDArray) -> None:
+        self._recipe.fill(x, y, out, self._bounds)
 
 
 def take(points: Any, rows: slice) -> Any:

@@ -1,45 +1,47 @@
 """Walks over a matrix in tiles, on the scheduler's threads."""
 
+import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _scheduler
 from .._checks import require_finite
-from .._jit.matrix import has_plain_rows, transpose
-from .._jit.rows import all_within
+from .._jit.matrix import OutOfBounds, has_plain_rows, transpose
 from .._metrics import LARGEST_VALUE
 from .._progress import Progress, Report, reporting
 from .._threads import check_threads
-from ._plan import Plan, Task, take
+from ._plan import CheckedInPassing, Plan, Task, Tiled, take
 
 Result = TypeVar("Result")
-Visit = Callable[[Any, Any, slice, slice], Result]
+Visit = Callable[[Any, Any, slice, slice], Any]
 
-TILE_ENTRIES = 1 << 17  # For a tile that is read back.
-_GROUP_BYTES = 1 << 19  # Rows that are checked together are still in the cache when they are used.
-_GROUP_ROWS = 576  # Enough rows to pay for packing the columns.
-_TRIANGLE_ROWS = 192
-_STEP_ROWS, _STEP_COLUMNS = 48, 256
+_TILE_ENTRIES = 1 << 17  # For a tile that is read back.
+_GROUP_BYTES = 1 << 20  # For rows that are copied and then used.
+_MANY_ROWS, _ENOUGH_ROWS = 576, 192  # To pay for packing the columns.
+_THIN = 16
 _FEW_COLUMNS = 4  # Too few to fill a vector.
-_READ_SECONDS = 5e-11  # Per byte.
-
-
-class OutOfBounds(Exception):
-    """Some value is not one that the plan takes."""
+_READ_SECONDS = 4e-11  # Per byte.
 
 
 def with_enough_precision(
     task: Task, make_plan: Callable[[Task], Plan], run: Callable[[Plan], Result]
 ) -> Result:
     """Values are checked as they are read, so rare ones mean a second run, in float64."""
+
+    def planned(task: Task) -> Plan:
+        plan, thin = make_plan(task), 0 < min(len(task.X), len(task.Y)) <= _THIN
+        if thin and isinstance(plan, Tiled) and plan.is_recipe_alone:
+            return CheckedInPassing(plan)
+        return plan
+
     try:
-        return run(make_plan(task))
+        return run(planned(task))
     except OutOfBounds:
         pass
-    plan = make_plan(task.in_double())
+    plan = planned(task.in_double())
     require_valid(task, plan)
     return run(plan)
 
@@ -52,13 +54,6 @@ def require_valid(task: Task, plan: Plan) -> None:
             raise ValueError(f"{name} has a negative value in row {row}, which chi2 does not take")
 
 
-def load(plan: Plan, rows: NDArray) -> Any:
-    rows = np.ascontiguousarray(rows, plan.dtype)
-    if not all_within(rows, *plan.bounds):
-        raise OutOfBounds
-    return plan.prepare(rows)
-
-
 def render(plan: Plan, x: Any, y: Any, out: NDArray) -> None:
     """`plan.fill` for any floating-point array."""
     rows, columns = out.shape
@@ -66,12 +61,43 @@ def render(plan: Plan, x: Any, y: Any, out: NDArray) -> None:
         x, y, out = y, x, out.T
     if out.dtype == plan.dtype and has_plain_rows(out):
         plan.fill(x, y, out)
+        return
+    plan.fill(x, y, tile := np.empty(out.shape, plan.dtype))
+    if has_plain_rows(out):
+        out[...] = tile
     else:
-        plan.fill(x, y, tile := np.empty(out.shape, plan.dtype))
-        if has_plain_rows(out):
-            out[...] = tile
-        else:
-            transpose(tile, out.T)
+        transpose(tile, out.T)
+
+
+def streams_columns(rows: int, columns: int) -> bool:
+    """Whether Y is the streamed side, because X has too few rows to share out."""
+    return rows < min(columns, _MANY_ROWS)
+
+
+class _Tiling(NamedTuple):
+    """One side is held: prepared once, a span at a time. The other is streamed past, in groups."""
+
+    span: int
+    width: int  # Held rows in a tile.
+    group: int  # Streamed rows in a tile.
+
+
+def _tiling(
+    plan: Plan, streamed: NDArray, held: int, small: bool, upper: bool, step: int
+) -> _Tiling:
+    spans = int(held * max(step, _ENOUGH_ROWS) * plan.seconds / _scheduler.BLOCK_SECONDS) + 1
+    span = -(-held // spans)
+    small = small or 1 < held <= _FEW_COLUMNS
+    group = _GROUP_BYTES // (streamed.shape[1] * plan.dtype.itemsize)
+    if isinstance(plan, CheckedInPassing):
+        if streamed.dtype == plan.dtype and streamed.flags.c_contiguous:
+            group = len(streamed)
+    elif held > _THIN:
+        group = _ENOUGH_ROWS if upper else max(group, _MANY_ROWS)
+    if small:
+        group = min(group, max(_ENOUGH_ROWS, _TILE_ENTRIES // span))
+    group = max(group // step, 1) * step
+    return _Tiling(span, max(_TILE_ENTRIES // group // 64, 1) * 64 if small else span, group)
 
 
 def sweep(
@@ -84,94 +110,68 @@ def sweep(
     progress: Progress,
     small_tiles: bool = True,
     upper: bool = False,
-    gather: Callable[[Any], object] | None = None,
+    gather: Callable[[list], object] | None = None,
 ) -> None:
     """Call `visit(x, y, rows, columns)` on tiles that cover the matrix, or its upper triangle.
 
-    One side is held: prepared once, a span at a time. The other is streamed past it in blocks.
-    With `gather`, tiles do not depend on the threads, and it is handed each result of `visit`
-    that is not None, in order, on the calling thread.
+    With `gather`, the tiles do not depend on the threads, and it is handed lists of what `visit`
+    returned, in order, on the calling thread.
     """
-    if not len(X) or not len(Y):
-        check_threads(threads)
-        load(plan, X), load(plan, Y)
-        return
-    row_bytes = X.shape[1] * plan.dtype.itemsize
-    row_seconds = plan.row_seconds + row_bytes * _READ_SECONDS
+    check_threads(threads)
+    row_seconds = plan.row_seconds + X.shape[1] * plan.dtype.itemsize * _READ_SECONDS
     seconds = len(X) * len(Y) * plan.seconds + (len(X) + len(Y)) * row_seconds
-    if seconds < _scheduler.INLINE_SECONDS and not progress:
-        check_threads(threads)
-        x = load(plan, X)
-        result = visit(x, x if Y is X else load(plan, Y), slice(0, len(X)), slice(0, len(Y)))
-        if gather and result is not None:
-            gather(result)
+    if not len(X) or not len(Y) or (seconds < _scheduler.INLINE_SECONDS and not progress):
+        x = plan.load(X)
+        y = x if Y is X else plan.load(Y)
+        results = [visit(x, y, slice(0, len(X)), slice(0, len(Y)))] if len(X) and len(Y) else []
+        if gather:
+            gather(results)
         return
 
     sideways = streams_columns(len(X), len(Y))
     streamed, held = (Y, X) if sideways else (X, Y)
-    step = _STEP_COLUMNS if sideways else _STEP_ROWS
-    step = step if plan.seconds < 1e-6 else max(1, step // 16)
-    spans = int(len(held) * max(step, 192) * plan.seconds / _scheduler.BLOCK_SECONDS) + 1
-    span = -(-len(held) // spans)
-    group = max(_GROUP_ROWS, _GROUP_BYTES // row_bytes) if span > 64 else _GROUP_BYTES // row_bytes
-    if upper:
-        group = _TRIANGLE_ROWS
-    elif small_tiles:
-        group = min(group, max(_TRIANGLE_ROWS, TILE_ENTRIES // span))
-    group = max(group // step, 1) * step
+    step = 64 if sideways or len(held) <= _FEW_COLUMNS else 48
+    span, width, group = _tiling(plan, streamed, len(held), small_tiles, upper, step)
 
-    def run_span(first: int, last: int, report: Report | None) -> None:
-        def hold(start: int, stop: int) -> list[tuple[int, int, Any]]:
-            points = load(plan, held[first + start : first + stop])
-            width = max(1, TILE_ENTRIES // group // 64) * 64 if small_tiles else stop - start
-            return [
-                (
-                    first + start + i,
-                    first + min(start + i + width, stop),
-                    take(points, slice(i, i + width)),
-                )
-                for i in range(0, stop - start, width)
-            ]
+    def hold(first: int, start: int, stop: int) -> list[tuple[int, int, Any]]:
+        start, stop = first + start, first + stop
+        points = plan.load(held[start:stop])
+        edges = [(left, min(left + width, stop)) for left in range(start, stop, width)]
+        return [(a, b, take(points, slice(a - start, b - start))) for a, b in edges]
 
-        def stream(start: int, stop: int) -> list:
-            results = []
-            for top in range(start, stop, group):
-                own = slice(top, min(top + group, stop))
-                a = load(plan, streamed[own])
-                for left, right, b in pieces:
-                    if upper and left < top:
-                        if right <= top:
-                            continue
-                        left, b = top, take(b, slice(top - left, None))
-                    other = slice(left, right)
-                    results.append(visit(b, a, other, own) if sideways else visit(a, b, own, other))
-            return [result for result in results if result is not None]
+    def stream(pieces: list[tuple[int, int, Any]], start: int, stop: int) -> list:
+        results = []
+        for top in range(start, stop, group):
+            own = slice(top, min(top + group, stop))
+            a = plan.load(streamed[own])
+            for left, right, b in pieces:
+                if upper and left < top:
+                    if right <= top:
+                        continue
+                    left, b = top, take(b, slice(top - left, None))
+                other = slice(left, right)
+                results.append(visit(b, a, other, own) if sideways else visit(a, b, own, other))
+        return results
 
-        held_blocks = _scheduler.run_blocks(
-            hold, last - first, row_seconds, step=_STEP_COLUMNS, fixed=True, threads=threads
-        )
-        pieces = [piece for block in held_blocks for piece in block]
-        count, cost = last if upper else len(streamed), (last - first) * plan.seconds + row_seconds
-        options: dict[str, Any] = {"step": step, "fixed": bool(gather), "threads": threads}
-        for block in _scheduler.run_blocks(stream, count, cost, progress=report, **options):
-            for result in block:
-                gather(result)  # type: ignore[misc]
-
+    run = functools.partial(_scheduler.run_blocks, threads=threads)
     with reporting(progress) as report:
         for first in range(0, len(held), span):
-            last = min(first + span, len(held))
-            run_span(
-                first, last, report and _share_of(report, first, last, len(held), len(streamed))
-            )
+            count = min(span, len(held) - first)
+            blocks = run(functools.partial(hold, first), count, row_seconds, step=256, fixed=True)
+            for results in run(
+                functools.partial(stream, [piece for block in blocks for piece in block]),
+                first + count if upper else len(streamed),
+                count * plan.seconds + row_seconds,
+                step=step,
+                fixed=gather is not None,
+                progress=report and _share_of(report, first, count, len(held), len(streamed)),
+            ):
+                if gather:
+                    gather(results)
 
 
-def streams_columns(rows: int, columns: int) -> bool:
-    """Whether Y is the streamed side, because X has too few rows to share out."""
-    return rows < min(columns, _GROUP_ROWS)
-
-
-def _share_of(report: Report, first: int, last: int, held: int, streamed: int) -> Report:
+def _share_of(report: Report, first: int, count: int, held: int, streamed: int) -> Report:
     """Turn the progress of one span into that of the whole matrix, in entries."""
     return lambda done, total: report(
-        first * streamed + (last - first) * streamed * done // total, held * streamed
+        first * streamed + count * streamed * done // total, held * streamed
     )
