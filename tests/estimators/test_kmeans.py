@@ -51,6 +51,15 @@ def test_labels_are_exact_on_any_data(features, clusters, unit, offset, outlier,
     np.testing.assert_allclose(squares[np.arange(300), model.labels_], squares.min(1), rtol=1e-13)
 
 
+@pytest.mark.parametrize("far", [1e9, 1e30, 1e140])
+def test_far_starts_and_outliers_leave_no_rounding_behind(far):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    model = KMeans(1, init=np.full((1, 3), far), max_iter=1).fit(X)
+    np.testing.assert_allclose(model.cluster_centers_[0], X.mean(axis=0), atol=1e-12)
+    model = KMeans(2, init=X[:2], tol=0).fit(np.vstack([X, np.full(3, far)]))
+    np.testing.assert_allclose(model.cluster_centers_[model.labels_[0]], X.mean(axis=0), atol=1e-12)
+
+
 def test_a_tie_goes_to_the_first_centre():
     centres = np.array([[2.0], [0.0], [4.0]])
     assert KMeans(3, init=centres).fit(centres).predict([[1], [3]]).tolist() == [0, 0]

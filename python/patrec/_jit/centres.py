@@ -25,16 +25,16 @@ _FLOAT32_LABELS = 1 << 24
 class Centres:
     """Centres, (clusters, features), with a float32 copy that is moved to `origin` and scaled.
 
-    `origin` must be exact in `dtype`, which is that of the points to come.
+    `origin` has the dtype of the points to come: float32 or float64.
     """
 
-    def __init__(self, centres: NDArray[np.float64], origin: NDArray, dtype: np.dtype) -> None:
+    def __init__(self, centres: NDArray[np.float64], origin: NDArray) -> None:
         if centres.ndim != 2 or origin.shape != centres.shape[1:]:
             raise ValueError("the centres and their origin do not match")
         if not 0 < len(centres) <= _FLOAT32_LABELS:
             raise ValueError(f"n_clusters must be from 1 to {_FLOAT32_LABELS}")
         self._centres = centres
-        self._stage, self._assigner, screen = _compiled(dtype)
+        self._stage, self._assigner, screen = _compiled(origin.dtype)
         self._screen = screen(centres, origin)
 
     def assign(
@@ -217,8 +217,8 @@ def _screen_strips(
 ) -> None:
     """Write each row's label, or -1 if rounding could have decided it, and then its margin."""
     strip = Strip(code, scratch, features)
-    for first, size in strip.over(count):
-        _gather(strip, dtype, points, Pointer(code, rows, INDEX), first, size, frame)
+    for first in strip.starts(count):
+        _gather(strip, dtype, points, Pointer(code, rows, INDEX), first, count, frame)
         squares, labels = strip.variables(0), strip.variables(0)
         for feature in code.range(0, features):
             for square, cell in zip(squares, strip.cells(feature), strict=True):

@@ -91,8 +91,8 @@ def _score(
         values = (point + feature).load(rest)
         return values if form == "diagonal" else values - (origin + feature).load(rest)
 
-    for first, size in strip.over(count):
-        strip.pack(lambda i: points + i * features, first, size, read)
+    for first in strip.starts(count):
+        strip.pack(lambda i: points + i * features, first, count, read)
         best, winners, faults = (strip.variables(value) for value in (-math.inf, 0, 0))
         for label, terms in _FORMS[form](strip, factors, shifts, classes, rank):
             scores = [term + offsets[label] for term in terms]

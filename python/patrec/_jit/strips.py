@@ -23,11 +23,8 @@ class Strip:
         self.code, self.features = code, features
         self._panels = Pointer(code, (scratch + (VECTOR_BYTES - 1)) & -VECTOR_BYTES)
 
-    def over(self, count: Value) -> Iterator[tuple[Value, Value]]:
-        """Yield the first point and the number of points of one strip after another."""
-        size = STRIP_BYTES // self.code.itemsize
-        for first in self.code.range(0, count, size):
-            yield first, self.code.minimum(count - first, size)
+    def starts(self, count: Value) -> Iterator[Value]:
+        return self.code.range(0, count, TILE_VECTORS * self.code.lanes)
 
     def pack(
         self,
@@ -36,14 +33,17 @@ class Strip:
         count: Value,
         read: Callable[..., Value],
     ) -> None:
-        """Fill the strip. `read(row(i), feature, rest)` gives a vector of point i's features."""
-        code = self.code
-        for first in code.range(0, count, code.lanes):
-            rows = [row(start + code.minimum(first + i, count - 1)) for i in range(code.lanes)]
+        """Fill the strip with points from `start` on, of `count` in all.
+
+        `read(row(i), feature, rest)` gives a vector of point i's features.
+        """
+        code, lanes = self.code, self.code.lanes
+        for first in code.range(0, code.minimum(count - start, TILE_VECTORS * lanes), lanes):
+            rows = [row(code.minimum(start + first + i, count - 1)) for i in range(lanes)]
             for feature, rest in code.spans(self.features):
                 square = _transposed(code, [read(each, feature, rest) for each in rows])
-                target = self._panels + (first * self.features + feature * code.lanes)
-                _store_rows(code, square, target, code.index(code.lanes), rest, None)
+                target = self._panels + (first * self.features + feature * lanes)
+                _store_rows(code, square, target, code.index(lanes), rest, None)
 
     def cells(self, feature: Value) -> list[Pointer]:
         return [

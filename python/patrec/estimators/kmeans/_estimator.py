@@ -107,8 +107,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
                         report(number * self.max_iter + iteration - 1, runs * self.max_iter)
                     if not moved or shift <= self.tol * variance:
                         break
-                run.move_centres(run.centres.astype(dtype).astype(np.float64))
-                run.assign()
+                run.finish(narrow=dtype is np.float32)
                 inertia = self._inertia(points, run.centres, run.labels, weights)
                 if number == 0 or inertia < best * (1 - 1e-12):
                     self.cluster_centers_, self.labels_ = run.centres.astype(dtype), run.labels

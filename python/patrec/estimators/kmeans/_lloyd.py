@@ -7,14 +7,16 @@ from numpy.typing import NDArray
 
 from ..._checks import require_finite
 from ..._jit.centres import Centres, squared_distances
-from ..._jit.class_sums import add_class_sums
+from ..._jit.clusters import INERTIA, SIZE, TURNOVER, empty_sums, move_to_means, transfer
 from ..._metrics import LARGEST_VALUE
 from ..._progress import Progress
 from ..._scheduler import run_blocks
 from .._moments import as_floats
 
 _CHUNK_VALUES = 1 << 17
-_SUMMED_VALUES = 1 << 19
+_SHORTEST_BLOCK_SECONDS = 2e-4
+_LEAST_KEPT = 1e-6
+_MOST_RECOUNTS = 24  # Each gains some 15 digits, and values span 300.
 
 
 def middle(points: NDArray) -> NDArray:
@@ -28,7 +30,10 @@ def nearest_centres(
 ) -> NDArray[np.int32]:
     """Label points of any dtype and layout. Refuses those that are not finite."""
     labels, losses = np.zeros(len(points), np.int32), np.zeros(len(centres))
-    screen = _screen(np.ascontiguousarray(centres, np.float64), as_floats(points[:0]).dtype)
+    dtype = as_floats(points[:0]).dtype
+    widest = float(np.finfo(dtype).max)
+    origin = middle(centres).astype(np.float64).clip(-widest, widest)
+    screen = Centres(np.ascontiguousarray(centres, np.float64), origin.astype(dtype))
 
     def assign(start: int, stop: int) -> None:
         for rows in _chunks(start, stop, points.shape[1]):
@@ -64,96 +69,71 @@ class Lloyd:
         self.centres = centres.astype(np.float64, order="C")
         self.labels = np.full(len(points), -1, np.int32)
         self._margins, self._losses = np.zeros(len(points)), np.zeros(len(centres))
-        # Of each cluster's points: their number, their weight, and the sum of their offsets.
-        self._sizes = np.zeros(len(centres), np.intp)
-        self._totals, self._pulls = np.zeros(len(centres)), np.zeros(centres.shape)
+        self._sums, self._origin = empty_sums(centres), middle(points)
 
     def step(self) -> tuple[int, float]:
         """Assign, then move the centres. Return how many points moved, and the squared shift."""
-        first = not self._sizes.any()
-        rows, former = self.assign()
-        if first:
-            self._add(None, self.labels.astype(np.intp), self._weights)
-            self._sizes = np.bincount(self.labels, minlength=len(self.centres))
-        else:
-            self._transfer(rows, former)
-        if not self._sizes.all():
+        rows, former = self._assign()
+        self._transfer(rows, former)
+        if np.count_nonzero(self._sums[:, SIZE]) < len(self.centres):
             self._fill_empty_clusters()
-        steps = self._pulls / np.where(self._sizes > 0, self._totals, np.inf)[:, None]
-        return len(rows), self.move_centres(self.centres + steps)
+        shift = move_to_means(self.centres, self._sums, self._losses, False)
+        for _ in range(_MOST_RECOUNTS):
+            # Where far larger offsets have come and gone, the sums are mostly their rounding.
+            worn = self._sums[:, INERTIA] < _LEAST_KEPT * self._sums[:, TURNOVER]
+            if not np.count_nonzero(worn):
+                break
+            members = np.flatnonzero(worn[self.labels])
+            self._sums[worn] = 0
+            self._transfer(members, np.full(len(members), -1))
+            shift += move_to_means(self.centres, self._sums, self._losses, False)
+        return len(rows), shift
 
-    def assign(self) -> tuple[NDArray, NDArray]:
+    def finish(self, narrow: bool) -> None:
+        """Label the points by the last centres, which `narrow` first rounds to float32."""
+        if narrow:
+            move_to_means(self.centres, self._sums, self._losses, True)
+        self._assign()
+
+    def _assign(self) -> tuple[NDArray, NDArray]:
         """Give each point its nearest centre; return the rows that changed, and from what."""
-        screen = _screen(self.centres, self._points.dtype)
+        screen = Centres(self.centres, self._origin)
 
         def assign(start: int, stop: int) -> NDArray:
             state = self.labels[start:stop], self._margins[start:stop], self._losses
             moves = screen.assign(self._points[start:stop], *state)
-            moves[0] += start
-            return moves
+            return moves + np.array([[start], [0]]) if start else moves
 
-        seconds = _scan_seconds(self.centres) / 2
-        blocks = run_blocks(assign, len(self._points), seconds, threads=self._threads)
-        self._losses = np.zeros(len(self.centres))
-        moves = np.concatenate(blocks, axis=1)
+        seconds = _scan_seconds(self.centres)
+        step = int(_SHORTEST_BLOCK_SECONDS / seconds) + 1
+        blocks = run_blocks(assign, len(self._points), seconds, step=step, threads=self._threads)
+        self._losses.fill(0)
+        moves = np.concatenate(blocks, axis=1) if len(blocks) > 1 else blocks[0]
         return moves[0], moves[1]
 
-    def move_centres(self, centres: NDArray) -> float:
-        steps = centres - self.centres
-        self.centres = centres
-        self._pulls -= self._totals[:, None] * steps
-        squares = np.einsum("cf,cf->c", steps, steps)
-        shifts = np.sqrt(squares) * (1 + 1e-9)
-        # A point's own centre may have gone away, and the fastest of the others come closer.
-        fastest = shifts.argmax()
-        longest, shifts[fastest] = shifts[fastest], 0
-        shifts[fastest] = shifts.max()
-        self._losses += shifts + longest
-        return float(squares.sum())
-
     def _transfer(self, rows: NDArray, former: NDArray) -> None:
-        clusters, present = len(self.centres), self.labels[rows]
-        weights = np.ones(len(rows)) if self._weights is None else self._weights[rows]
-        labels, signed = np.empty((len(rows), 2), np.intp), np.empty((len(rows), 2))
-        labels[:, 0], labels[:, 1], signed[:, 0], signed[:, 1] = present, former, weights, -weights
-        self._add(rows.repeat(2), labels.ravel(), signed.ravel())
-        self._sizes += np.bincount(present, None, clusters) - np.bincount(former, None, clusters)
+        def change(start: int, stop: int) -> NDArray:
+            moves = rows[start:stop], former[start:stop]
+            return transfer(self._points, self._weights, self.labels, *moves, self.centres)
 
-    def _add(self, rows: NDArray | None, labels: NDArray, weights: NDArray | None) -> None:
-        clusters, features = self.centres.shape
-
-        def add_up(start: int, stop: int) -> tuple[NDArray, NDArray]:
-            sums = np.zeros(clusters), np.zeros((clusters, features))
-            for part in _chunks(start, stop, features):
-                block = (
-                    self._points[part] if rows is None else self._points.take(rows[part], axis=0)
-                )
-                share = None if weights is None else weights[part]
-                add_class_sums(block, labels[part], share, self.centres, *sums)
-            return sums
-
-        seconds, step = 3e-9 + features * 3e-10, max(8 * clusters, _SUMMED_VALUES // (features + 8))
-        for totals, pulls in run_blocks(
-            add_up, len(labels), seconds, step=step, fixed=True, threads=self._threads
-        ):
-            self._totals += totals
-            self._pulls += pulls
+        seconds = 5e-9 + self._points.shape[1] * 5e-10
+        step = max(8 * len(self.centres), int(_SHORTEST_BLOCK_SECONDS / seconds))
+        blocks = run_blocks(
+            change, len(rows), seconds, step=step, fixed=True, threads=self._threads
+        )
+        for block in blocks:
+            self._sums += block
 
     def _fill_empty_clusters(self) -> None:
         """Give each the point that is farthest from its own centre."""
-        empty = np.flatnonzero(self._sizes == 0)
-        self._totals[empty], self._pulls[empty] = 0, 0
+        empty = np.flatnonzero(self._sums[:, SIZE] == 0)
+        self._sums[empty] = 0
         squares = costs(self._points, self.centres, self.labels, self._threads)
         rows = np.argpartition(squares, -len(empty))[: -len(empty) - 1 : -1]
         rows = rows[squares[rows] > 0]
-        former = self.labels[rows].astype(np.intp)
-        self.labels[rows], self._margins[rows] = empty[: len(rows)], 0
+        former, empty = self.labels[rows].astype(np.intp), empty[: len(rows)]
+        self.labels[rows], self._margins[rows] = empty, 0
         self._transfer(rows, former)
-
-
-def _screen(centres: NDArray, dtype: np.dtype) -> Centres:
-    widest = float(np.finfo(dtype).max)
-    return Centres(centres, middle(centres).clip(-widest, widest).astype(dtype), dtype)
 
 
 def _chunks(start: int, stop: int, features: int) -> Iterator[slice]:
@@ -163,4 +143,4 @@ def _chunks(start: int, stop: int, features: int) -> Iterator[slice]:
 
 def _scan_seconds(centres: NDArray) -> float:
     clusters, features = centres.shape
-    return 5e-9 + features * 3e-10 + clusters * (features + 4) * 1e-11
+    return 3e-9 + features * 2e-10 + clusters * (features + 4) * 1e-11

@@ -164,7 +164,7 @@ def _called(rule: Callable[[NDArray], Any], distances: NDArray, offsets: NDArray
 
 def _renumbered(cells: NDArray[np.intp]) -> NDArray[np.intp]:
     """Give equal cells equal numbers below len(cells)."""
-    order = cells.argsort(kind="stable")  # Fast here: the cells are in order of query already.
+    order = cells.argsort()
     ordered = cells[order]
     numbers = np.zeros(len(cells), np.intp)
     numbers[order[1:]] = (ordered[1:] != ordered[:-1]).cumsum()

@@ -1,0 +1,181 @@
+"""Fit plus query of the neighbour estimators, beside scikit-learn's and Intel's."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn import neighbors
+from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, LeaveOneOut
+
+import patrec
+
+
+def full(*values):
+    return pytest.param(*values, marks=pytest.mark.full)
+
+
+def draw(rng, count, queries, features, classes=5):
+    X, Q = rng.normal(size=(count, features)), rng.normal(size=(queries, features))
+    ranks = (X[:, 0] + rng.normal(0, 0.3, count)).argsort().argsort()
+    return X, ranks * classes // count, Q
+
+
+def peers_of(name, threads, run, features=1, **params):
+    """`run(estimator)` for each peer; with few features, under both of its algorithms."""
+    homes = {"scikit-learn": neighbors, "intelex": pytest.importorskip("sklearnex.neighbors")}
+    peers = {
+        label: lambda home=home: run(getattr(home, name)(n_jobs=threads, **params))
+        for label, home in homes.items()
+        if hasattr(home, name)
+    }
+    if 8 <= features <= 15:
+        peers |= {
+            f"{label} brute": call
+            for label, call in peers_of(name, threads, run, algorithm="brute", **params).items()
+        }
+    return peers
+
+
+def race(compare, threads, name, run, check, features=1, **params):
+    ours = getattr(patrec, name)
+    peers = peers_of(name, threads, run, features, **params)
+    compare(lambda: run(ours(**params)), peers, check=check)
+
+
+def same_labels(ours, theirs):
+    assert np.mean(ours == theirs) > 0.999
+
+
+def close(ours, theirs):
+    np.testing.assert_allclose(ours, theirs, atol=1e-6)
+
+
+def same_graph(ours, theirs):
+    assert abs(ours - theirs).max() < 1e-6
+
+
+SHAPES = [
+    (10, 10, 2, 3),
+    (1000, 200, 12, 5),
+    (50_000, 50_000, 3, 10),
+    (10_000, 2000, 64, 5),
+    full(500_000, 500_000, 3, 10),
+    full(50_000, 5000, 300, 5),
+    full(20_000, 2000, 5, 500),
+]
+
+
+@pytest.mark.parametrize(("count", "queries", "features", "k"), SHAPES)
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [
+        ("KNeighborsClassifier", "predict"),
+        ("KNeighborsRegressor", "predict"),
+        ("NearestNeighbors", "kneighbors"),
+    ],
+)
+def test_k_nearest(compare, rng, threads, name, method, count, queries, features, k):
+    X, y, Q = draw(rng, count, queries, features)
+    y = y if name == "KNeighborsClassifier" else X[:, 0]
+    run = lambda model: getattr(model.fit(X, y), method)(Q)  # noqa: E731
+    race(compare, threads, name, run, close, features, n_neighbors=k)
+
+
+@pytest.mark.parametrize(
+    ("method", "weights", "classes"),
+    [("predict_proba", "distance", 10), ("predict", "distance", 2), ("predict", "uniform", 2000)],
+)
+def test_voting(compare, rng, threads, method, weights, classes):
+    X, y, Q = draw(rng, 30_000, 30_000, 3, classes)
+    run = lambda model: getattr(model.fit(X, y), method)(Q)  # noqa: E731
+    race(compare, threads, "KNeighborsClassifier", run, close, weights=weights)
+
+
+@pytest.mark.parametrize(("count", "features"), [(1000, 3), (5000, 64)])
+@pytest.mark.parametrize("kind", ["array", "frame"])
+def test_predict_one_row(compare, rng, count, features, kind):
+    X, y, row = draw(rng, count, 1, features)
+    if kind == "frame":
+        X, row = (pd.DataFrame(each).add_prefix("x") for each in (X, row))
+    ours = patrec.KNeighborsClassifier().fit(X, y)
+    theirs = neighbors.KNeighborsClassifier().fit(X, y)
+    peers = {"scikit-learn": lambda: theirs.predict(row)}
+    compare(lambda: ours.predict(row), peers, check=same_labels, target=5)
+
+
+@pytest.mark.parametrize(
+    ("count", "features", "radius"),
+    [(10, 2, 9), (20_000, 3, 0.2), (4000, 32, 6), full(200_000, 3, 0.1)],
+)
+@pytest.mark.parametrize("task", ["classify", "graph", "lists"])
+def test_radius(compare, rng, threads, task, count, features, radius):
+    X, y, _ = draw(rng, count, 0, features)
+    name, run, check = {
+        "classify": ("RadiusNeighborsClassifier", lambda m: m.fit(X, y).predict(X), same_labels),
+        "graph": ("NearestNeighbors", lambda m: m.fit(X).radius_neighbors_graph(X), same_graph),
+        "lists": (
+            "NearestNeighbors",
+            lambda m: m.fit(X).radius_neighbors(X)[1],
+            lambda ours, theirs: close([*map(sum, ours[:500])], [*map(sum, theirs[:500])]),
+        ),
+    }[task]
+    race(compare, threads, name, run, check, radius=radius)
+
+
+@pytest.mark.parametrize(("count", "features"), [(10, 2), (5000, 40), full(200_000, 4)])
+def test_transformer(compare, rng, threads, count, features):
+    X = rng.normal(size=(count, features))
+    race(compare, threads, "KNeighborsTransformer", lambda m: m.fit_transform(X), same_graph)
+
+
+def test_precomputed(compare, rng, threads):
+    X, y, Q = draw(rng, 2000, 2000, 8)
+    stored, asked = cdist(X, X), cdist(Q, X)
+    run = lambda model: model.fit(stored, y).predict(asked)  # noqa: E731
+    race(compare, threads, "KNeighborsClassifier", run, same_labels, metric="precomputed")
+
+
+def test_partial_fit(compare, rng, threads):
+    X, y, Q = draw(rng, 20_000, 100, 5)
+    ends = range(1000, len(X) + 1, 1000)
+
+    def stream():
+        model = patrec.KNeighborsClassifier()
+        batches = (slice(end - 1000, end) for end in ends)
+        return [model.partial_fit(X[rows], y[rows], range(5)).predict(Q) for rows in batches]
+
+    def refit(model):
+        return [model.fit(X[:end], y[:end]).predict(Q) for end in ends]
+
+    compare(stream, peers_of("KNeighborsClassifier", threads, refit), check=close)
+
+
+def test_distance_discriminant(compare, rng, threads):
+    X, y, Q = draw(rng, 30_000, 30_000, 3, 2)
+
+    def two_searches(model):
+        return np.subtract(*(model.fit(X[y == c]).kneighbors(Q, 1)[0][:, 0] for c in (0, 1)))
+
+    compare(
+        lambda: patrec.KNeighborsClassifier().fit(X, y).distance_discriminant(Q),
+        peers_of("NearestNeighbors", threads, two_searches),
+        check=close,
+    )
+
+
+@pytest.mark.parametrize(
+    ("count", "groups", "target"), [(40, None, 50), (2000, 8, 2), full(150, None, 50)]
+)
+def test_choosing_k(compare, rng, count, groups, target):
+    X, y, _ = draw(rng, count, 0, 6, 3)
+    grid = {"metric": ["euclidean", "manhattan"], "n_neighbors": [1, 3, 5, 7, 9]}
+    folds = LeaveOneGroupOut() if groups else LeaveOneOut()
+    groups = groups and np.arange(count) % groups
+    ours = patrec.KNeighborsClassifierCV(grid["n_neighbors"], metrics=grid["metric"])
+    theirs = GridSearchCV(neighbors.KNeighborsClassifier(), grid, cv=folds)
+    compare(
+        lambda: ours.fit(X, y, groups).cv_scores_.ravel(),
+        {"GridSearchCV": lambda: theirs.fit(X, y, groups=groups).cv_results_["mean_test_score"]},
+        check=close,
+        target=target,
+    )
