@@ -54,7 +54,11 @@ class _Cache(FunctionCache):
         # Numba would first import all that it can compile, and SciPy: most of a process's start.
         rtsys.initialize(context)
         with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
-            return self._load_overload(signature, context)
+            result = self._load_overload(signature, context)
+            # Two processes that save at once may file one signature's code under another.
+            if result and result.signature.args == tuple(normalize_signature(signature)[0]):
+                return result
+        return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
         with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):

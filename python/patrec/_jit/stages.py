@@ -29,12 +29,13 @@ _alive: list[Any] = []
 
 
 @functools.cache
-def stage(write: Callable[..., Value | None], dtype: np.dtype, *variant: Any) -> int:
+def stage(write: Callable[..., Value | None], dtype: np.dtype | str, *variant: Any) -> int:
     """Compile `write(code, *variant, *arguments)`; return the address to give to `run_stage`.
 
     Arguments are integers, or addresses where the parameter is annotated as a `Pointer`.
     """
-    name = repr((write.__module__, write.__name__, dtype.name, variant, VECTOR_BYTES, REGISTERS))
+    real = np.dtype(dtype).name
+    name = repr((write.__module__, write.__name__, real, variant, VECTOR_BYTES, REGISTERS))
     parameters = list(inspect.signature(write).parameters.values())[1 + len(variant) :]
 
     def write_body(builder: ir.IRBuilder, packed: Any) -> Any:
@@ -74,6 +75,8 @@ def run_stage(typing_context: Any, address: Any, *values: Any) -> Any:
                     yield from flatten(member, builder.extract_value(value, i))
             elif isinstance(kind, types.Array):
                 yield _address(context, builder, kind, value, [])
+            elif isinstance(kind, types.CPointer):
+                yield builder.ptrtoint(value, INDEX)
             else:
                 yield context.cast(builder, value, kind, types.int64)
 
@@ -97,6 +100,19 @@ def address_of(typing_context: Any, array: Any, *position: Any) -> Any:
 
     indices = types.StarArgTuple.from_types([types.int64] * len(position))
     return types.int64(array, indices), generate
+
+
+@intrinsic(prefer_literal=True)
+def stack_array(typing_context: Any, length: Any, like: Any) -> Any:
+    """In Numba code, a pointer to a constant number of unset values of the type of `like`."""
+    element = types.unliteral(like)
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
+        slots = cgutils.alloca_once(builder, context.get_data_type(element), length.literal_value)
+        slots.align = VECTOR_BYTES
+        return slots
+
+    return types.CPointer(element)(length, like), generate
 
 
 def _address(context: Any, builder: ir.IRBuilder, kind: Any, value: Any, indices: list) -> Any:

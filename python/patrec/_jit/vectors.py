@@ -70,6 +70,9 @@ class Value:
     def __neg__(self) -> "Value":
         return self.code.emit("fneg", self)
 
+    def __invert__(self) -> "Value":
+        return self.code.emit("xor", *self.code.alike(self, 1))  # For the result of a comparison.
+
     def __abs__(self) -> "Value":
         return self.code.intrinsic("fabs", self)
 
