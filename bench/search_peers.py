@@ -9,7 +9,9 @@ from sklearn.neighbors import NearestNeighbors
 
 import patrec
 
-MOST_TREE_FEATURES = 12  # Past this, trees lose to a scan unless the data is far from filling space.
+MOST_TREE_FEATURES = (
+    12  # Past this, trees lose to a scan unless the data is far from filling space.
+)
 
 
 def faiss_flat(X, metric=faiss.METRIC_L2, argument=0.0):
@@ -80,7 +82,9 @@ def no_worse_than(X, Q, distances):
     """A check that ours are the true distances' order, and that no peer found nearer points."""
 
     def check(ours, theirs):
-        ours, theirs = (np.reshape(found, (len(Q), -1)).astype(np.int64) for found in (ours, theirs))
+        ours, theirs = (
+            np.reshape(found, (len(Q), -1)).astype(np.int64) for found in (ours, theirs)
+        )
         for row in range(0, len(Q), max(1, len(Q) // 50)):
             own, other = (distances(Q[[row]], X[found[row]])[0] for found in (ours, theirs))
             assert len(set(ours[row])) == len(other)

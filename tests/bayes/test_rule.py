@@ -76,6 +76,12 @@ def test_regions():
     assert labels.tolist() == ["a", "b"]
 
 
+def test_rounding_makes_no_extra_regions_and_no_extra_work():
+    rule = BayesRule([stats.cauchy(), stats.gamma(0.5), stats.uniform(2, 3)])
+    assert rule.regions()[1].tolist() == [0, 1, 0, 2, 0]
+    assert BayesRule([stats.expon(0, 3), stats.chi2(2, 0, 1.5)]).error() == pytest.approx(0.5)
+
+
 def test_error_of_counts_and_in_simulation():
     laws, priors = [stats.poisson(3), stats.poisson(8), stats.geom(0.1)], [0.5, 0.3, 0.2]
     rule = BayesRule(laws, priors)

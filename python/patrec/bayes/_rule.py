@@ -17,7 +17,7 @@ from ._densities import is_discrete, log_density, masses, quantile_grid
 from ._probabilities import as_distribution
 
 _CACHED_VALUES = 1 << 15
-_SPLITS = np.linspace(0, 1, 65)
+_SPLITS = 64
 _SHORT_ROWS = 300
 _ROUNDS = 9
 _LOG_OF_A_POLE = 1e6  # Beats any finite density, and still lets the priors settle a tie.
@@ -170,14 +170,16 @@ class BayesRule(ClassifierMixin, BaseEstimator):
         discrete = is_discrete(densities[0])
         if discrete and (grid != np.floor(grid)).any():
             raise ValueError("discrete densities must be over integers here: use discrete_error")
+        winners = self._by_block(grid, _winners)
+        changes = np.flatnonzero(np.diff(winners))
+        low, high, each = grid[changes], grid[changes + 1], np.arange(len(changes))
         for _ in range(_ROUNDS):
-            winners = self._by_block(grid, _winners)
-            changes = np.flatnonzero(np.diff(winners))
-            regions = grid[changes], np.append(winners[changes], winners[-1])
-            finer = grid[changes, None] + np.diff(grid)[changes, None] * _SPLITS
-            kept = np.concatenate([grid[:1], grid[changes + 1], finer.ravel()])
-            grid = np.unique(np.floor(kept) if discrete else kept)
-        return regions
+            finer = np.linspace(low, high, _SPLITS + 1, axis=1)
+            finer = np.floor(finer) if discrete else finer
+            inner = self._by_block(finer[:, 1:].ravel(), _winners).reshape(-1, _SPLITS)
+            first = (inner != winners[changes, None]).argmax(axis=1)
+            low, high = finer[each, first], finer[each, first + 1]
+        return low, np.append(winners[changes], winners[-1])
 
 
 def _is_distribution(density: Any) -> bool:

@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, OutlierMixin
 
-from .. import _whitening
-from .._checks import as_count
-from .._metrics import resolve_metric
+from .._blas import serial_blas
+from .._checks import as_count, require_finite
+from .._metrics import LARGEST_VALUE, resolve_metric
 from .._progress import Progress
 from .._scheduler import run_blocks
 from ..bayes._probabilities import as_probability
 from ..pairwise._euclidean import whitened
+from ._gaussian_rules import pooled_whitening
+from ._moments import class_moments
 from ._validation import all_or_nothing, check_choice, check_points
 
 _FARTHEST = 1e300  # Stands for infinity, whose differences would be NaN.
@@ -61,7 +63,7 @@ class SingleHypothesisTest(OutlierMixin, BaseEstimator):
         """Learn the class from X, (n, features). Rejecting anything takes n + 1 >= 1 / alpha."""
         alpha = as_probability(self.alpha, "alpha")
         check_choice(self.method, "method", ("mahalanobis", "neighbors"))
-        points = check_points(self, X, reset=True)
+        points = check_points(self, X, reset=True, finite=False)
         if len(points) < 2:
             raise ValueError("X has 1 sample, and at least 2 are needed")
         self._index: Any = None
@@ -119,26 +121,30 @@ class SingleHypothesisTest(OutlierMixin, BaseEstimator):
         lower a training point's leverage, so the p-values are valid with no data held out.
         """
         count, features = points.shape
-        self._mean, deviation = _whitening.mean_and_deviation(points)
-        self._whitening = _whitening.from_points(points)
+        moments = class_moments(points, np.zeros(count, np.intp), 1, None, "shared", self.n_jobs)
+        self._mean, covariance = moments.means[0], np.asarray(moments.covariances)
+        with serial_blas:
+            self._whitening = pooled_whitening(covariance, np.zeros((1, features)), np.ones(1))[0]
         rank = int(self._whitening.any(axis=0).sum())
         self._flat_axes = None
         if rank < features:
             # A point that leaves the span of the data is as far out as any can be.
+            deviation = np.sqrt(covariance.diagonal().clip(0))
             unit = np.where(deviation > 0, deviation, _ROUNDING * np.abs(self._mean) + 1e-140)
             axes = np.linalg.qr(self._whitening * deviation[:, None], "complete")[0]
             self._flat_axes = axes[:, rank:] / unit[:, None]
             self._thickness = 10 * float(self._lengths(points, self._flat_axes).max())
-        leverages = 1 / count + self._lengths(points, self._whitening) ** 2 / (count - 1)
+        leverages = (1 + self._lengths(points, self._whitening) ** 2) / count
         alone = leverages > 1 - _OFF_THE_SPAN
         odds = leverages / np.maximum(1 - leverages, _OFF_THE_SPAN)
-        return np.where(alone, _FARTHEST, np.sqrt((count - 1) * (odds - 1 / count)))
+        return np.where(alone, _FARTHEST, np.sqrt(count * odds - 1))
 
     def _fit_neighbors(self, points: NDArray) -> NDArray[np.float64]:
         from ..search import NeighborIndex
 
         self._k, params = as_count(self.n_neighbors, "n_neighbors"), self.metric_params or {}
         held_out = None
+        require_finite(points, "X", LARGEST_VALUE)
         if resolve_metric(self.metric, params, points[:2]).estimated:
             # The points that shape a metric look closer under it than new ones do.
             order = np.random.default_rng(0).permutation(len(points))
