@@ -1,0 +1,108 @@
+"""Edges and traps of a page in tiles, each computed with a margin from its neighbours."""
+
+import functools
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable
+from itertools import accumulate, chain, product
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import image
+from ._graphs import Graph, as_array, frozen
+
+Pair = tuple[int, int]
+Piece = tuple[NDArray, int, int]  # Pixels, and the row and column of the page at which they start.
+
+
+def classify_edges(page: Any, *, threads: int | None = 1, **settings: Any) -> da.Array:
+    """`patrec.classify_edges` of a (height, width) or (height, width, channels) array."""
+    function = functools.partial(image.classify_edges, threads=threads, **settings)
+    return _with_margins(function, page, (image.EDGE_HALO, image.EDGE_HALO))
+
+
+def trap(page: Any, width: Any = 2, *, threads: int | None = 1, **settings: Any) -> da.Array:
+    """`patrec.trap` of a (height, width, inks) array, with the same settings except `out`."""
+    if "out" in settings:
+        raise ValueError("a lazy result has no out=: write it with dask.array.store")
+    function = functools.partial(image.trap, width=width, threads=threads, **frozen(settings))
+    return _with_margins(function, page, image.trap_halo(width, settings.get("black_width")))
+
+
+def _with_margins(function: Callable[..., NDArray], given: Any, halo: Pair) -> da.Array:
+    if isinstance(getattr(given, "mode", None), str) and hasattr(given, "crop"):
+        function(given.crop((0, 0, 1, 1)))  # A Pillow image's mode is lost in an array.
+    page = as_array(given, "page")
+    # One pixel shows now, and not on a worker, whether the page and the settings are acceptable.
+    sample = function(np.zeros((1, 1)[: page.ndim] + page.shape[2:], page.dtype))
+    page = page.rechunk({2: -1}) if page.ndim == 3 else page
+    graph = Graph(page)
+    cuts = [[0, *accumulate(sizes)] for sizes in page.chunks[:2]]
+    tiles = {at: (page.name, *at, *[0] * (page.ndim - 2)) for at in np.ndindex(page.numblocks[:2])}
+    corners = {(i, j): (cuts[0][i], cuts[1][j]) for i, j in tiles}
+    rims = {
+        at: graph.add("rim", at, _rim, tiles[at], corner=corners[at], halo=halo) for at in tiles
+    }
+    for at, tile in tiles.items():
+        near = [
+            range(
+                max(bisect_right(cut, cut[i] - h) - 1, 0),
+                min(bisect_left(cut, cut[i + 1] + h), len(cut) - 1),
+            )
+            for cut, i, h in zip(cuts, at, halo, strict=True)
+        ]
+        others = [rims[other] for other in product(*near) if other != at]
+        options = {"apply": function, "corner": corners[at], "halo": halo, "size": page.shape[:2]}
+        graph.add("tile", (*at, *[0] * (sample.ndim - 2)), _tile, tile, *others, **options)
+    return graph.array("tile", page.chunks[: sample.ndim], sample.dtype)
+
+
+def _rim(tile: NDArray, *, corner: Pair, halo: Pair) -> list[Piece]:
+    """The only parts of a tile that travel to other workers."""
+    bottom, right = (max(tile.shape[axis] - halo[axis], 0) for axis in (0, 1))
+    top, left = corner
+    return [
+        (tile[: halo[0]].copy(), top, left),
+        (tile[bottom:].copy(), top + bottom, left),
+        (tile[:, : halo[1]].copy(), top, left),
+        (tile[:, right:].copy(), top, left + right),
+    ]
+
+
+def _tile(
+    tile: NDArray, *rims: list[Piece], apply: Callable, corner: Pair, halo: Pair, size: Pair
+) -> NDArray:
+    """Compute the tile alone, and then again the bands along its seams: no whole tile is copied."""
+    result = apply(tile)
+    pieces = [(tile, *corner), *chain(*rims)]
+    low, high = np.array(corner), np.add(corner, tile.shape[:2])
+    for axis, side in product((0, 1), (0, 1)):
+        if (high[axis] < size[axis]) if side else (low[axis] > 0):
+            start, stop = low.copy(), high.copy()
+            if side:
+                start[axis] = max(low[axis], high[axis] - halo[axis])
+            else:
+                stop[axis] = min(high[axis], low[axis] + halo[axis])
+            first, last = np.maximum(start - halo, 0), np.minimum(stop + halo, size)
+            band = apply(_assembled(pieces, first.tolist(), last.tolist()))
+            result[_box(start - low, stop - low)] = band[_box(start - first, stop - first)]
+    return result
+
+
+def _assembled(pieces: list[Piece], first: list[int], last: list[int]) -> NDArray:
+    """The page from corner `first` up to corner `last`, which the pieces cover."""
+    like = pieces[0][0]
+    window = np.empty((last[0] - first[0], last[1] - first[1], *like.shape[2:]), like.dtype)
+    for pixels, top, left in pieces:
+        down, across = top - first[0], left - first[1]
+        part = pixels[
+            max(-down, 0) : max(last[0] - top, 0), max(-across, 0) : max(last[1] - left, 0)
+        ]
+        window[max(down, 0) :, max(across, 0) :][: part.shape[0], : part.shape[1]] = part
+    return window
+
+
+def _box(start: NDArray, stop: NDArray) -> tuple[slice, ...]:
+    return tuple(map(slice, start, stop))

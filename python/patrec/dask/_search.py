@@ -1,0 +1,118 @@
+"""Nearest neighbours among sharded points."""
+
+from operator import itemgetter
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from numpy.typing import NDArray
+
+from .._metrics import Metric, resolve_metric
+from .._scheduler import Schedule
+from .._threads import check_threads
+from ..search import NeighborIndex
+from ..search._inputs import Neighbours, as_points, check_k
+from ..search._stores import empty_store
+from ._graphs import Graph, as_rows, chunks, frozen, rows_counted_from
+
+_MERGED_AT_ONCE = 8
+
+
+def query(
+    X: Any,
+    Q: Any,
+    k: int = 1,
+    metric: str = "euclidean",
+    *,
+    threads: int | None = 1,
+    **metric_params: Any,
+) -> tuple[da.Array, da.Array]:
+    """`NeighborIndex(X, metric).query(Q, k)`, bit for bit, with one index for each chunk of X.
+
+    X is (points, features), and Q is (queries, features) or None to leave each point out. Returns
+    distances and indices, each (queries, k) and chunked like Q. Compute the two together.
+
+    A covariance or variances that are left out are estimated on one worker, which must then hold
+    all of X.
+    """
+    points = as_rows(X, "X")
+    queries = points if Q is None else as_rows(Q, "Q", points.shape[1])
+    k, params = check_k(k, len(points), Q is None), frozen(metric_params)
+    check_threads(threads)
+    graph, shards = Graph(points, queries), chunks(points)
+    named = {"metric": metric, "params": params}
+    estimate = []
+    if resolve_metric(metric, params, np.zeros((2, points.shape[1]))).estimated:
+        estimate.append(graph.add("estimate", (), _estimate, *(s.key for s in shards), **named))
+    indexes = [
+        graph.add("index", (j,), _index, key, *estimate, start=start, threads=threads, **named)
+        for j, (key, start, _) in enumerate(shards)
+    ]
+
+    for i, batch in enumerate(chunks(queries)):
+        found = []
+        for j, (index, shard) in enumerate(zip(indexes, shards, strict=True)):
+            own = Q is None and i == j
+            if count := min(k, shard.rows - own):
+                inputs = [index] if own else [index, batch.key]
+                options = {"k": count, "starts": (shard.start, batch.start), "threads": threads}
+                found.append(graph.add("search", (i, j), _search, *inputs, **options))
+        while len(found) > 1:
+            groups = [found[j : j + _MERGED_AT_ONCE] for j in range(0, len(found), _MERGED_AT_ONCE)]
+            found = [
+                graph.add("merge", (i, len(groups), j), _merge, *group, k=k)
+                for j, group in enumerate(groups)
+            ]
+        graph.add("distances", (i, 0), itemgetter(0), *found)
+        graph.add("indices", (i, 0), itemgetter(1), *found)
+    sizes = queries.chunks[0], (k,)
+    return graph.array("distances", sizes, np.float64), graph.array("indices", sizes, np.int64)
+
+
+class _Shard(NeighborIndex):
+    """An index whose metric was resolved on all the points."""
+
+    def _build(self, points: NDArray, schedule: Schedule) -> Any:
+        resolved: Any = self._metric
+        return empty_store(resolved, points).extended(points, schedule)
+
+
+def _estimate(*shards: NDArray, metric: str, params: dict[str, Any]) -> Metric:
+    # Merging each shard's sums would round differently for each chunking, and reorder ties.
+    return resolve_metric(metric, params, as_points(np.concatenate(shards), "X"))
+
+
+def _index(
+    points: NDArray,
+    resolved: Any = None,
+    *,
+    metric: str,
+    params: dict[str, Any],
+    start: int,
+    threads: int | None,
+) -> NeighborIndex:
+    with rows_counted_from(X=start):
+        if resolved is not None:
+            return _Shard(points, resolved, threads=threads)
+        return NeighborIndex(points, metric, threads=threads, **params)
+
+
+def _search(
+    index: NeighborIndex,
+    queries: NDArray | None = None,
+    *,
+    k: int,
+    starts: tuple[int, int],
+    threads: int | None,
+) -> Neighbours:
+    with rows_counted_from(Q=starts[1]):
+        distances, indices = index.query(queries, k, threads=threads)
+    indices += starts[0]
+    return distances, indices
+
+
+def _merge(*found: Neighbours, k: int) -> Neighbours:
+    """The shards come in order, so a stable sort breaks ties by index."""
+    distances, indices = (np.hstack(parts) for parts in zip(*found, strict=True))
+    order = distances.argsort(axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(distances, order, 1), np.take_along_axis(indices, order, 1)

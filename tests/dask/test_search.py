@@ -1,0 +1,85 @@
+import dask
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import patrec
+
+METRICS = [
+    {},
+    {"metric": "sqeuclidean", "w": [1, 0.1, 3]},
+    {"metric": "manhattan"},
+    {"metric": "minkowski", "p": 3},
+    {"metric": "chebyshev"},
+    {"metric": "cosine"},
+    {"metric": "correlation"},
+    {"metric": "hamming"},
+    {"metric": "seuclidean"},
+    {"metric": "mahalanobis"},
+    {"metric": "mahalanobis", "cov": np.eye(3) + 0.3},
+    {"metric": "kernel", "kernel": "rbf", "gamma": 9},
+    {"metric": "kernel", "kernel": "polynomial"},
+]
+
+
+def chunked(rng, array):
+    """In uneven chunks, some of them empty, across the features too."""
+    cuts = [
+        np.sort(rng.integers(size + 1, size=rng.integers(size // 4 + 2))) for size in array.shape
+    ]
+    sizes = [np.diff([0, *at, size]).tolist() for at, size in zip(cuts, array.shape, strict=True)]
+    return da.from_array(array, tuple(map(tuple, sizes)))
+
+
+@pytest.mark.parametrize("params", METRICS, ids=lambda params: " ".join(map(str, params))[:30])
+@settings(max_examples=8)
+@given(st.integers(0, 999), st.sampled_from([1, 4, 49]), st.sampled_from(["f8", "f4", "i2"]))
+def test_any_chunking_gives_the_same_bits(params, seed, k, dtype):
+    rng = np.random.default_rng(seed)
+    X, Q = np.split((rng.integers(-2, 3, (60, 3)) * 1.1).astype(dtype), [50])
+    index = patrec.NeighborIndex(X, **params)
+    for queries in [Q, None]:
+        lazy = patrec.dask.query(
+            chunked(rng, X), None if queries is None else chunked(rng, Q), k, **params
+        )
+        for ours, whole in zip(
+            dask.compute(*lazy, scheduler="sync"), index.query(queries, k), strict=True
+        ):
+            np.testing.assert_array_equal(ours, whole, strict=True)
+
+
+def test_plain_inputs_no_queries_and_lazy_parameters():
+    X = np.random.default_rng(0).normal(size=(40, 2))
+    cov = da.cov(da.from_array(X, 9).T)
+    _, indices = patrec.dask.query(pd.DataFrame(X), X[:3].tolist(), 2, "mahalanobis", cov=cov)
+    expected = patrec.NeighborIndex(X, "mahalanobis").query(X[:3], 2)[1]
+    np.testing.assert_array_equal(indices.compute(), expected)
+    assert patrec.dask.query(da.from_array(X, 9), X[:0], 3)[0].compute().shape == (0, 3)
+
+
+def test_nothing_runs_until_it_is_asked_for():
+    def refuse(block):
+        raise RuntimeError("computed")
+
+    X = da.zeros((20, 2), chunks=5).map_blocks(refuse, meta=np.empty((0, 0)))
+    distances, _ = patrec.dask.query(X, X, 2, "mahalanobis")
+    with pytest.raises(RuntimeError, match="computed"):
+        distances.compute()
+
+
+def test_bad_input():
+    X = da.ones((10, 2), chunks=4)
+    for arguments, message in [
+        ((X, None, 10), "k is 10"),
+        ((X, np.ones((1, 3))), "3 features"),
+        ((X, X, 1, "far"), "metric must be"),
+        ((X[X[:, 0] > 0], X), "compute_chunk_sizes"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            patrec.dask.query(*arguments)
+    X[9, 0] = np.nan
+    with pytest.raises(ValueError, match="X has NaN in row 1 of the chunk that starts at row 8"):
+        patrec.dask.query(X, np.ones((1, 2)))[0].compute()
