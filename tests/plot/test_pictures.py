@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from scipy import stats
+
+import patrec
+from patrec import plot
+
+
+@pytest.fixture
+def ax():
+    """Axes that must render once the test has drawn on them."""
+    figure = Figure(layout="constrained", dpi=40)
+    yield figure.subplots()
+    FigureCanvasAgg(figure).draw()
+
+
+@pytest.fixture
+def page():
+    page = np.zeros((20, 30, 4), np.uint8)
+    page[:, :15, 0] = page[:, 15:, 1] = 255
+    return page
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+@pytest.mark.parametrize("shape", [(3, 4), (3, 4, 1), (3, 4, 3)])
+def test_neighbors_as_images(ax, shape):
+    X = np.random.default_rng(0).integers(256, size=(30, *shape), dtype=np.uint8)
+    assert plot.neighbors(X, X[7], 10, labels=[f"${i}_$" for i in range(30)], ax=ax) is ax
+    assert len(ax.images) == 11
+    np.testing.assert_array_equal(ax.images[0].get_array(), ax.images[1].get_array())
+    assert [text.get_text() for text in ax.texts[:2]] == ["query", "\\$7_\\$\nd = 0"]
+
+
+@pytest.mark.parametrize("features", [1, 2, 5])
+def test_neighbors_as_points_use_the_metric_of_an_index(ax, features):
+    index = patrec.NeighborIndex(np.outer([9, 1, 2], np.ones(features)), "manhattan")
+    plot.neighbors(index, np.zeros(features), 2, ax=ax)
+    assert legend(ax) == ["query", f"#1, d = {features}", f"#2, d = {2 * features}"]
+
+
+def test_edge_map(ax, page):
+    edges = patrec.classify_edges(page)
+    plot.edge_map(edges, ax=ax)
+    np.testing.assert_array_equal(ax.images[0].get_array(), patrec.image.EDGE_PALETTE[edges])
+    assert legend(ax)[:2] == ["FLAT  86.7%", "EDGE_1  6.7%"]
+
+
+def test_misregistration_shows_paper_only_on_the_left(ax, page):
+    paper = (plot.misregistration(page, ax=ax).images[0].get_array() == 255).all(axis=2)
+    assert paper[:, :30].any()
+    assert not paper[:, -30:].any()
+
+
+def test_accuracy_intervals(ax):
+    y = np.arange(60) % 3
+    selection = patrec.evaluation.select_classifier({"poor": np.sign, "good": np.abs}, y, y)
+    plot.accuracy_intervals(selection, ax=ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["good", "poor"]
+    np.testing.assert_allclose(ax.collections[0].get_segments()[0][:, 0], selection.interval)
+    assert ax.lines[0].get_xdata()[0] == 1 / 3
+
+
+@pytest.mark.parametrize(
+    "laws",
+    [
+        [stats.norm(-1), stats.norm(1)],
+        [stats.norm(0, 2), stats.laplace(1), stats.uniform(0, 2)],
+        [stats.poisson(3), stats.poisson(8)],
+        [stats.gamma(0.5), stats.norm(1)],
+    ],
+)
+def test_the_shaded_area_is_the_bayes_error(ax, laws):
+    rule = patrec.bayes.BayesRule(laws)
+    x, y = plot.class_densities(rule, ax=ax).collections[0].get_paths()[0].vertices.T
+    assert abs(np.trapezoid(y, x)) == pytest.approx(rule.error(), rel=0.01)
+    assert f"Bayes error {100 * rule.error():.3g}%" in legend(ax)
+
+
+def test_sequential_paths_stop_at_their_decisions(ax):
+    plot.sequential_path(
+        patrec.bayes.SequentialTest(), [[2, 2, 2], [-np.inf, 0, 0], [1, -1, 1]], ax=ax
+    )
+    decided, certain, undecided = (path[:, 1].tolist() for path in ax.collections[0].get_segments())
+    assert (decided, undecided) == ([0, 2, 4], [0, 1, 0, 1])
+    assert -10 < certain[-1] < -3
+
+
+def test_without_axes_a_figure_is_made_but_not_for_bad_input():
+    import matplotlib.pyplot as plt
+
+    plt.switch_backend("agg")
+    X = np.eye(6)
+    for call, message in [
+        (lambda: plot.neighbors(X, X[:2]), "one point"),
+        (lambda: plot.neighbors(X, X[0], image_shape=(2, 2)), "not images"),
+        (lambda: plot.neighbors(X, X[0], labels=[1]), "labels"),
+        (lambda: plot.edge_map(X), "classify_edges"),
+        (lambda: plot.class_densities([np.exp, np.exp]), "scipy.stats"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
+    assert not plt.get_fignums()
+    figure = plot.class_densities([stats.norm(), stats.norm(1)]).figure
+    assert plt.get_fignums() == [figure.number]
+    plt.close(figure)
