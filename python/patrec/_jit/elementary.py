@@ -31,6 +31,18 @@ def tanh(x: Value) -> Value:
     return x.code.intrinsic("copysign", below_zero / (below_zero + 2.0), x)
 
 
+def arc(square: Value) -> Value:
+    """The angle under a chord of the unit circle, 2 asin(chord / 2), from the chord's square."""
+    code = square.code
+    sine = sqrt(code.minimum(square * 0.25, 1.0))
+    # Past 1/2 the series is slow, and asin x = pi / 2 - 2 asin sqrt((1 - x) / 2).
+    wide = sine > 0.5
+    x = code.select(wide, sqrt((1.0 - sine) * 0.5), sine)
+    series = [math.comb(2 * k, k) / 4**k / (2 * k + 1) for k in range(20)]
+    angle = x * polynomial(x * x, series)
+    return code.select(wide, code.fma(angle, -4, math.pi), angle + angle)
+
+
 def log(x: Value) -> Value:
     """For positive normal x: with x = m 2^n and s = (m - 1) / (m + 1), n log 2 + 2 atanh s."""
     code, mantissa_bits = x.code, x.code.limits.nmant

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from .elementary import exp, expm1, power, sqrt, tanh, whole_power
+from .elementary import arc, exp, expm1, power, sqrt, tanh, whole_power
 from .vectors import Value
 
 
@@ -44,6 +44,7 @@ FINISHES: dict[str, Callable[..., Value]] = {
     "quotient": lambda s, a, b, n: s / a,
     "clip": lambda s, a, b, n: s.code.minimum(s.code.maximum(s * a, -b), b),
     "sqrt": lambda s, a, b, n: sqrt(s),
+    "arc": lambda s, a, b, n: arc(s),
     "power": lambda s, a, b, n: power(s, a),
     "polynomial": lambda s, a, b, n: whole_power(s.code.fma(s, a, b), n),
     "tanh": lambda s, a, b, n: tanh(s.code.fma(s, a, b)),

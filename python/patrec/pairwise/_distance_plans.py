@@ -39,8 +39,7 @@ def distance_plan(metric: Metric, task: Task) -> Plan:
         space = directions(centred=form == "correlation")
         return euclidean_plan(task, space, Finish("clip", 0.5, 2.0), after=_without_direction)
     if form == "haversine":
-        half_chord = Finish("affine", 0.25)
-        return euclidean_plan(task, SPHERE, half_chord, after=_arc, after_seconds=5e-9)
+        return euclidean_plan(task, SPHERE, Finish("arc"), after_seconds=2e-9)
     if form == "minkowski":
         return _minkowski(task, metric.p, scale)
     if form == "hamming":
@@ -67,8 +66,3 @@ def _without_direction(x: Points, y: Points, out: NDArray) -> None:
         out[np.isnan(x.norms)] = 1
     if math.isnan(y.norms.max()):
         out[:, np.isnan(y.norms)] = 1
-
-
-def _arc(x: Points, y: Points, out: NDArray) -> None:
-    np.arcsin(np.sqrt(np.minimum(out, 1, out=out), out=out), out=out)
-    out *= 2

@@ -1,0 +1,123 @@
+"""Parzen's density estimate."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_random_state
+
+from ..._checks import as_count
+from ..._progress import Progress
+from .._validation import (
+    all_or_nothing,
+    check_choice,
+    check_fitted,
+    check_number,
+    check_points,
+    is_fitted,
+)
+from ._base import WindowEstimator
+from ._windows import draw_offsets
+
+
+class KernelDensity(WindowEstimator):
+    """The mean of a window function centred on each training point.
+
+    The parameters and defaults are those of scikit-learn's class of this name. `bandwidth` is a
+    positive number, "scott" or "silverman". `kernel` is "gaussian", "tophat", "epanechnikov",
+    "exponential", "linear" or "cosine". `metric` and `metric_params` are as for `NeighborIndex`;
+    the window is normalised for the Euclidean metric, whichever is used. `rtol` allows a relative
+    error in the density, for speed. `algorithm`, `atol`, `breadth_first` and `leaf_size` are
+    accepted and change nothing. `n_jobs=None` uses every CPU.
+
+    Fitting sets `bandwidth_`, `n_samples_fit_` and `n_features_in_`.
+    """
+
+    def __init__(
+        self,
+        *,
+        bandwidth: float | str = 1.0,
+        algorithm: str = "auto",
+        kernel: str = "gaussian",
+        metric: str = "euclidean",
+        atol: float = 0,
+        rtol: float = 0,
+        breadth_first: bool = True,
+        leaf_size: int = 40,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        progress: Progress = None,
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.algorithm = algorithm
+        self.kernel = kernel
+        self.metric = metric
+        self.atol = atol
+        self.rtol = rtol
+        self.breadth_first = breadth_first
+        self.leaf_size = leaf_size
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    @all_or_nothing
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Store X, (n, features), with optional weights, (n,)."""
+        check_choice(self.algorithm, "algorithm", ("auto", "kd_tree", "ball_tree"))
+        check_number(self.atol, "atol")
+        as_count(self.leaf_size, "leaf_size")
+        self._store(check_points(self, X, reset=True), sample_weight, None, reset=True)
+        self._window_sums()
+        return self
+
+    @all_or_nothing
+    def partial_fit(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Store more points. The result is that of one `fit` on all of them."""
+        if not is_fitted(self):
+            return self.fit(X, y, sample_weight)
+        if len(points := check_points(self, X, reset=False)):
+            self._store(points, sample_weight, None, reset=False)
+        return self
+
+    def score_samples(self, X: ArrayLike) -> NDArray[np.float64]:
+        """Return the log density, (len(X),). It is -inf only outside every bounded window."""
+        queries = check_points(self, X, reset=False)
+        [sums] = self._window_sums()
+        assert sums is not None
+        return self._log_density(sums, queries, self.progress)
+
+    def score(self, X: ArrayLike, y: object = None) -> float:
+        """Return the log likelihood of all of X."""
+        return float(self.score_samples(X).sum())
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> NDArray[np.float64]:
+        """Draw (n_samples, features) points, with any kernel.
+
+        The metric must be Euclidean, weighted or not, or Mahalanobis. `random_state` is None, a
+        seed, a `Generator` or a `RandomState`.
+        """
+        check_fitted(self)
+        count, (points, weights, _, metric) = as_count(n_samples, "n_samples", 0), self._sample()
+        if metric.form != "euclidean":
+            raise ValueError(f"sample needs a Euclidean or Mahalanobis metric; got {self.metric!r}")
+        if random_state is None or isinstance(random_state, np.random.RandomState):
+            random_state = check_random_state(random_state).randint(2**31 - 1, size=4)
+        rng = np.random.default_rng(random_state)
+        if weights.min() == weights.max():
+            centres = rng.integers(len(points), size=count)
+        else:
+            centres = rng.choice(len(points), count, p=weights / weights.sum())
+        mapping = metric.whitening if metric.scale is None else np.diag(metric.scale)
+        if mapping is None:
+            offsets = draw_offsets(self.kernel, count, points.shape[1], rng)
+        else:
+            # Units must not decide which directions the inverse takes for null.
+            units = np.abs(mapping).max(axis=1)
+            units[units == 0] = 1
+            inverse = np.linalg.pinv(mapping / units[:, None]) / units
+            offsets = draw_offsets(self.kernel, count, len(inverse), rng) @ inverse
+        offsets *= self.bandwidth_
+        offsets += points.take(centres, axis=0)
+        return offsets
