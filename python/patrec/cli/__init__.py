@@ -1,0 +1,82 @@
+"""The `patrec` command."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from .. import __version__, default_threads, instruction_set
+from . import _options
+
+_IMAGE_EXTRA = ("tifffile", "imagecodecs", "PIL", "tqdm")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    options = _parser().parse_args(argv)
+    try:
+        if options.command == "info":
+            print(f"patrec {__version__}")
+            print(f"instruction set: {instruction_set()}")
+            print(f"threads: {default_threads()}")
+            return 0
+        if not all(map(find_spec, _IMAGE_EXTRA)):
+            raise ValueError(
+                f"{options.command} needs the image extra: pip install 'patrec[image]'"
+            )
+        return importlib.import_module(f"._{options.command}", __name__).run(options)
+    except (ValueError, OSError) as error:
+        _options.complain(error)
+        return 1
+    except KeyboardInterrupt:
+        print("patrec: interrupted", file=sys.stderr)
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("patrec", description="Exact, fast pattern recognition.")
+    parser.add_argument("--version", action="version", version=f"patrec {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, text: str, output: str = "") -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=text, description=text.capitalize() + ".")
+        if output:
+            sub.add_argument("inputs", nargs="+", type=Path, metavar="IN")
+            sub.add_argument("output", metavar="OUT", help=f"{output}, or a folder for several")
+            sub.add_argument("--threads", type=int, metavar="N", help="default: every CPU")
+            sub.add_argument("-q", "--quiet", action="store_true", help="print only errors")
+        return sub
+
+    demo = command("demo", "classify digits, then draw a page, find its edges and trap it")
+    demo.add_argument("--out", type=Path, default=Path(), metavar="FOLDER", help="for the pictures")
+    command("info", "print the version, instruction set and threads")
+
+    edges = command("edges", "write a map of each pixel's kind of edge", "a PNG or TIFF")
+    edges.add_argument(
+        "--tolerance", type=int, metavar="LEVELS", help="of 255, within one colour (default: 24)"
+    )
+
+    trap = command("trap", "trap colours, to hide a press's misregistration", "a TIFF")
+    for flag, parse, value, text in [
+        ("--width", _options.width, "W", "2px, 0.25pt or 0.1mm; or X,Y (default: 0.25pt, or 2px "
+         "in a file with no resolution)"),
+        ("--black-width", _options.width, "W", "the same, for black (default: the width)"),
+        ("--step-limit", _options.share, "P", "the least change of ink to trap (default: 10%%)"),
+        ("--reduction", _options.share, "P", "how much of the lighter colour to leave out of a "
+         "trap (default: as much as shows no gap)"),
+        ("--ink-limit", _options.share, "P", "total ink that no trap may pass, such as 300%%"),
+        ("--densities", _options.numbers, "D,D,...", "each ink's neutral density; 0 to leave it "
+         "alone (default: 0.61,0.76,0.16,1.7, then 0.7 for each spot ink)"),
+    ]:  # fmt: skip
+        trap.add_argument(flag, type=parse, metavar=value, help=text)
+    trap.add_argument(
+        "--preview",
+        nargs="?",
+        const="",
+        metavar="PNG",
+        help="also show the busiest part on a press out of register, before and after "
+        "(default name: OUT-preview.png)",
+    )
+    return parser

@@ -1,0 +1,170 @@
+"""Decodes a TIFF page a few rows at a time, however it is cut up."""
+
+import threading
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._scheduler import run_blocks
+from ._pages import STRIP_BYTES, Refusal, require_within_limits, strips_of
+
+_ZIP = (8, 32946)
+_DECODE_SECONDS_PER_BYTE = 1e-9
+
+
+@contextmanager
+def damage() -> Iterator[None]:
+    """Decoders fail in many ways on a broken file. To the user they all mean the same."""
+    try:
+        yield
+    except (Refusal, MemoryError):
+        raise
+    except Exception as error:
+        raise Refusal(f"truncated or damaged: {error}") from error
+
+
+def check(page: Any) -> None:
+    """Refuse, before any work is done, a page that cannot be read to its end."""
+    held = (
+        0 if _streams(page) else _segment_shape(page)[0] * page.nbytes // max(1, page.imagelength)
+    )
+    require_within_limits(page.imagelength, page.imagewidth, held)
+    if page.imagedepth != 1:
+        raise Refusal("it holds a volume, not pages")
+    if page.bitspersample not in (1, 8, 16, 32, 64) or page.dtype is None:
+        raise Refusal(f"it has {page.bitspersample} bits per sample: save it with 8 or 16")
+    offsets, sizes = page.dataoffsets, page.databytecounts
+    if min(len(offsets), len(sizes)) < np.prod(page.chunked) or not all(offsets) or not all(sizes):
+        raise EOFError("some of its pixels are missing")
+    if max(map(sum, zip(offsets, sizes, strict=False))) > page.parent.filehandle.size:
+        raise EOFError("it ends before its pixels do")
+
+
+def read(page: Any, threads: int | None) -> Iterator[NDArray]:
+    """Yield (rows, width, channels) views of one buffer."""
+    planes, _, height, width, samples = page.shaped
+    unit = 1 if _streams(page) else _segment_shape(page)[0]
+    rows = min(height, unit * max(1, STRIP_BYTES * height // page.nbytes // unit))
+    buffer = np.empty((planes, rows, width, samples), page.dtype)
+    fill = _streamer(page) if _streams(page) else _decoder(page, threads)
+    for top in range(0, height, rows):
+        band = buffer[:, : height - top]
+        with damage():
+            fill(band, top)
+        pixels = band[0] if planes == 1 else np.moveaxis(band[..., 0], 0, 2)
+        for strip in strips_of(pixels):
+            yield page.colormap.T[strip[..., 0].astype(np.intp)] if page.photometric == 3 else strip
+
+
+def _segment_shape(page: Any) -> tuple[int, int]:
+    if page.is_tiled:
+        return page.tilelength, page.tilewidth
+    return min(page.rowsperstrip, page.imagelength), page.imagewidth
+
+
+def _streams(page: Any) -> bool:
+    """Whether to read its strips as plain bytes, which may stop part of the way through one."""
+    plain = not page.is_tiled and page.bitspersample in (8, 16, 32, 64) and page.fillorder == 1
+    if not plain or page.photometric == 6:
+        return False
+    if page.compression == 1:
+        return page.predictor == 1
+    huge = page.rowsperstrip * page.nbytes > STRIP_BYTES * page.imagelength
+    return page.compression in _ZIP and huge and page.predictor in (1, 1 + (page.dtype.kind == "u"))
+
+
+def _decoder(page: Any, threads: int | None) -> Callable[[NDArray, int], None]:
+    file, lock, decode = page.parent.filehandle, threading.Lock(), page.decode
+    rows, columns = _segment_shape(page)
+    down, across = -(-page.imagelength // rows), -(-page.imagewidth // columns)
+
+    def fill(band: NDArray, top: int) -> None:
+        first, stop = top // rows * across, -(-(top + band.shape[1]) // rows) * across
+        indices = [
+            plane * down * across + i for plane in range(len(band)) for i in range(first, stop)
+        ]
+
+        def work(start: int, stop: int) -> None:
+            for index in indices[start:stop]:
+                with lock:
+                    file.seek(page.dataoffsets[index])
+                    data = file.read(page.databytecounts[index])
+                pixels, (plane, _, y, x, _), _ = decode(
+                    data, index, jpegtables=page.jpegtables, jpegheader=page.jpegheader
+                )
+                place = band[plane, y - top : y - top + rows, x : x + columns]
+                place[...] = pixels[0, : place.shape[0], : place.shape[1]]
+
+        seconds = _DECODE_SECONDS_PER_BYTE * band.nbytes / len(indices)
+        run_blocks(work, len(indices), seconds, threads=threads)
+
+    return fill
+
+
+def _streamer(page: Any) -> Callable[[NDArray, int], None]:
+    rows, height = _segment_shape(page)[0], page.imagelength
+    down = -(-height // rows)
+    swapped = not page.dtype.newbyteorder(page.parent.byteorder).isnative
+    under_way: dict[int, _Strip] = {}
+
+    def fill(band: NDArray, top: int) -> None:
+        bottom = top + band.shape[1]
+        for plane, pixels in enumerate(band):
+            for y in range(top - top % rows, bottom, rows):
+                if y >= top:
+                    under_way[plane] = _Strip(page, plane * down + y // rows)
+                under_way[plane].read_into(pixels[max(0, y - top) : y + rows - top].data.cast("B"))
+                if min(y + rows, height) <= bottom:
+                    under_way[plane].finish()
+        if swapped:
+            band.byteswap(inplace=True)
+        if page.predictor == 2:
+            import imagecodecs
+
+            for pixels in band:
+                imagecodecs.delta_decode(pixels, axis=1, out=pixels)
+
+    return fill
+
+
+class _Strip:
+    """The decoded bytes of a strip that is stored plain or with ZIP."""
+
+    def __init__(self, page: Any, index: int) -> None:
+        self._file = page.parent.filehandle
+        self._position = page.dataoffsets[index]
+        self._end = self._position + page.databytecounts[index]
+        self._inflater = zlib.decompressobj() if page.compression in _ZIP else None
+
+    def read_into(self, target: memoryview) -> None:
+        if not self._inflater:
+            if self._position + len(target) > self._end:
+                raise EOFError("a strip ends early")
+            self._file.seek(self._position)
+            self._position += self._file.readinto(target)
+            return
+        while target:
+            data = self._inflate(self._inflater, len(target))
+            target[: len(data)], target = data, target[len(data) :]
+
+    def finish(self) -> None:
+        """Read on to the checksum."""
+        while self._inflater and not self._inflater.eof:
+            self._inflate(self._inflater, STRIP_BYTES)
+
+    def _inflate(self, inflater: Any, most: int) -> bytes:
+        source = b"" if inflater.eof else inflater.unconsumed_tail or self._stored()
+        data = inflater.decompress(source, most)
+        if not (source or data):
+            raise EOFError("a strip ends early")
+        return data
+
+    def _stored(self) -> bytes:
+        self._file.seek(self._position)
+        data = self._file.read(min(1 << 18, self._end - self._position))
+        self._position += len(data)
+        return data
