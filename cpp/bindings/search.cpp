@@ -237,6 +237,7 @@ void bind_search(py::module_ module) {
       .def(py::init(&make_distance), "form"_a, "features"_a, "parameter"_a, "scale"_a,
            "whitening"_a)
       .def_property_readonly("dimensions", &Distance::dimensions)
+      .def("reach", &Distance::reach, "distance"_a)
       .def("embed", &embed, "points"_a);
 
   py::class_<Segment>(module, "Segment")

@@ -139,7 +139,7 @@ class Descender {
       : tree_(tree),
         probe_(probe),
         descent_(descent),
-        tighten_at_(descent.k == 1 ? kWords : descent.k) {}
+        tighten_at_(descent.k == 1 ? kWords : max(descent.k, descent.opening)) {}
 
   bool visit(int level, int64_t node) {
     const Level& children = tree_.levels[level];
@@ -220,10 +220,10 @@ bool descend(const Tree& tree, Probe& probe, Descent& descent) {
 }
 
 // Tracks each lane's two least keys, which is enough to know the winner and how close it was.
-template <class T, Norm norm, int kQueries>
+template <class T, Norm norm, int kQueries, int kVectors>
 void single_out_tile(const Tree& tree, const T* const* queries, Descent descent, int32_t* winners) {
   using K = Keys<T, norm>;
-  constexpr int kVectors = kRegisters == 32 ? 2 : K::kParts;
+
   F32 best[kQueries], second[kQueries];
   I32 places[kQueries] = {};
   for (int r = 0; r < kQueries; ++r) best[r] = second[r] = splat(__builtin_inff());
@@ -258,7 +258,10 @@ void single_out(const Tree& tree, const void* rows, const uint32_t* ids, int64_t
     const T* queries[size.value];
     for (int r = 0; r < size.value; ++r)
       queries[r] = static_cast<const T*>(rows) + ids[i + r] * tree.space.dimensions;
-    single_out_tile<T, norm, size.value>(tree, queries, descent, winners + i);
+    constexpr int kNarrow = Keys<T, norm>::kParts, kWide = kRegisters == 32 ? 2 : kNarrow;
+    if (tree.count <= kWords)
+      return single_out_tile<T, norm, size.value, kNarrow>(tree, queries, descent, winners + i);
+    single_out_tile<T, norm, size.value, kWide>(tree, queries, descent, winners + i);
   });
 }
 

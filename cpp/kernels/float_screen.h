@@ -39,6 +39,7 @@ struct Descent {
   int64_t k;
   float growth;
   float margin;
+  int64_t opening;   // Candidates to gather before it first does.
   int64_t capacity;  // Of the probe's lists. Scratch holds 2 * (capacity + kOverrun).
   float* scratch;
   int64_t leaves_visited;

@@ -14,7 +14,7 @@ namespace {
 
 constexpr int64_t kBlockPoints = 4 * kPanelPoints;
 
-class ByteEngine : public Engine {
+class ByteEngine final : public Engine {
  public:
   ByteEngine(std::shared_ptr<const Distance> distance, std::shared_ptr<const OwnedRows> rows,
              const BytePlan& plan, Runner& runner)
@@ -26,6 +26,7 @@ class ByteEngine : public Engine {
     if (book_.reduced_dimensions) full_codes_ = CodeRows(count_, distance_->dimensions());
     if (book_.guides) {
       fill_in_order(runner);
+      share_scanned_ = try_boxes();
     } else {
       encode_all(runner, [&](int64_t i, const Encoded& point) { put_scanned(panels_, i, point); });
     }
@@ -41,10 +42,10 @@ class ByteEngine : public Engine {
   }
 
   Pace pace(int64_t k) const override {
-    const double scan_seconds = count_ * (scanned_dimensions() + 12) * 2.5e-12;
+    const double scan_seconds = share_scanned_ * count_ * (scanned_dimensions() + 12) * 2.5e-12;
     const double answer_seconds = 3 * (std::min(k, count_) + 4) * distance_->row_seconds();
     return {answer_seconds + scan_seconds, answer_seconds + 8 * scan_seconds, 192,
-            divide_up(count_, kBlockPoints * kFanOut)};
+            divide_up(count_, kBlockPoints * (book_.guides ? kFanOut : 4))};
   }
 
   void search(Batch& batch, Part part) const override;
@@ -119,6 +120,15 @@ class ByteEngine : public Engine {
     runner.run(count_, (scanned_dimensions() + 200) * kByteSeconds, fill, kBlockPoints);
   }
 
+  // The share of the points that a typical query scans, found by trying stored points as queries.
+  double try_boxes() const {
+    const int64_t count = std::min<int64_t>(12, count_);
+    const Buffer<uint32_t> ids = spread_rows(count_, count);
+    Trial trial(rows_->view(), ids.data(), count, 10);
+    search(trial, {0, 1});
+    return double(trial.work.screened) / (count * count_);
+  }
+
   std::shared_ptr<const Distance> distance_;
   std::shared_ptr<const OwnedRows> rows_;
   int64_t count_;
@@ -128,6 +138,7 @@ class ByteEngine : public Engine {
   CodeRows full_codes_;   // Where the panels hold reduced ones.
   Buffer<uint32_t> ids_;  // Of the point at each position, where there are guides.
   Boxes<float> boxes_;
+  double share_scanned_ = 1;
 };
 
 class ByteEngine::Screen {
@@ -150,7 +161,7 @@ class ByteEngine::Screen {
           State& state = states_[slot];
           state.residues = query.residues;
           state.squared_codes = query.full.squared_codes;
-          state.scanned_squared_codes = (reduces() ? query.reduced : query.full).squared_codes;
+          state.scanned_squared_codes = (refines() ? query.reduced : query.full).squared_codes;
           std::copy_n(query.projections, book_.guides, state.guides);
           std::copy_n(query.query_codes, full_stride_, codes(slot));
           std::copy_n(query.reduced_query_codes, book_.reduced_dimensions,
@@ -158,13 +169,22 @@ class ByteEngine::Screen {
         });
   }
 
-  int64_t block_points() const { return kBlockPoints; }
+  // Without boxes to keep tight, short rows go in longer blocks.
+  int64_t block_points() const {
+    return !has_boxes() && engine_.scanned_dimensions() <= 64 ? 4 * kBlockPoints : kBlockPoints;
+  }
   int64_t points() const { return engine_.count_; }
   bool has_boxes() const { return book_.guides; }
+  bool refines() const { return book_.reduced_dimensions; }
+
+  // The longer the rows, the less it pays to measure some just to shrink the radius.
+  int64_t patience() const {
+    return refines() ? 3 : std::min<int64_t>(2 + row_bytes(engine_.rows_->view()) / 192, 24);
+  }
 
   void start(int64_t slot, Probe& probe) {
     encoder_.ruler().prepare(batch_.queries, batch_.rows[slot], &prepared_[slot * stride_]);
-    probe.query = codes(slot) + (reduces() ? full_stride_ : 0);
+    probe.query = codes(slot) + (refines() ? full_stride_ : 0);
     probe.squared_codes = states_[slot].scanned_squared_codes;
   }
 
@@ -175,14 +195,15 @@ class ByteEngine::Screen {
     const double reach = book_.distance.reach(radius) + own.embedding + stored.embedding;
     const double likely = reach / book_.grid.step(), full = likely + own.full + stored.full;
     const double scanned =
-        reduces() ? full / book_.reduced_grid.step() + own.reduced + stored.reduced : full;
+        refines() ? full / book_.reduced_grid.step() + own.reduced + stored.reduced : full;
     // Projections are at most 128 * sqrt(kMostByteFeatures), and boxes hold them as floats.
     const double boxed = full * (1 + 1e-5) + 0.02;
     state.box_limit = as_limit(boxed * boxed);
     state.kept_limit = as_limit(full * full);
     state.likely_limit =
         as_limit(likely * likely + own.full * own.full + stored.full * stored.full);
-    const double lowest_score = (probe.squared_codes - as_limit(scanned * scanned) * 1.0) / 2;
+    probe.limit = as_limit(scanned * scanned);
+    const double lowest_score = (probe.squared_codes - double(probe.limit)) / 2;
     probe.losing_score = std::max<double>(std::ceil(lowest_score) - 1, INT32_MIN);
   }
 
@@ -203,7 +224,7 @@ class ByteEngine::Screen {
     if (has_boxes())
       for (int64_t i = 0; i < fresh.count; ++i)
         fresh.positions[i] = engine_.ids_[fresh.positions[i]];
-    if (!reduces()) return;
+    if (!refines()) return;
     const CodeRows& rows = engine_.full_codes_;
     book_.kernels.key_rows(rows.row(0), rows.groups(), fresh.positions, fresh.count, codes(slot),
                            states_[slot].squared_codes, fresh.keys);
@@ -228,7 +249,6 @@ class ByteEngine::Screen {
     float guides[kMostGuides];
   };
 
-  bool reduces() const { return book_.reduced_dimensions; }
   int8_t* codes(int64_t slot) const { return &codes_[slot * code_stride_]; }
 
   const ByteEngine& engine_;

@@ -11,8 +11,12 @@ class Descents {
  public:
   Descents(FloatScreen<T>& screen, const FloatTree<T>& tree, Batch& batch)
       : screen_(screen), tree_(tree), batch_(batch) {
-    descent_.growth = tree.scale().two_sided_growth();
-    reserve(std::min(batch.k == kEvery ? 0 : 2 * batch.k, tree.view().count) + 4 * kLeafPoints);
+    descent_.growth = tree.scale().two_sided_growth() * 1.001;
+    // Where boxes will rule out nothing, choosing once among all the points is quickest.
+    const Tree& view = tree.view();
+    const bool unprunable = view.count <= 8 * kLeafPoints && view.space.dimensions >= 8;
+    descent_.opening = unprunable ? view.count : 0;
+    reserve(std::min(batch.k == kEvery ? 0 : 2 * batch.k, view.count) + 9 * kLeafPoints);
   }
 
   void run() {

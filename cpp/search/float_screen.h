@@ -81,6 +81,8 @@ class FloatScreen {
     kernels_.scan(tree_.view(), first, end, probes, count);
   }
 
+  int64_t patience() const { return 2; }
+  bool refines() const { return false; }
   void identify(int64_t, Probe&) const {}
   void rule_out(std::span<Slot>) const {}
 

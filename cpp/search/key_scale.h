@@ -24,7 +24,7 @@ class KeyScale {
   Space space() const { return space_; }
   // A key this many times another, plus a margin, belongs to a farther point. For the true norm
   // that is certain, since rounding lowers a key no more than it raises one.
-  double two_sided_growth() const { return growth_ * growth_ * 1.001; }
+  double two_sided_growth() const { return growth_ * growth_ * (1 + 1e-6); }
 
   // No pair within `reach` has a higher key, even if each coordinate's difference is off by
   // amounts that total at most `error`.

@@ -58,8 +58,7 @@ class RoughPass {
 
 }  // namespace
 
-void rule_out_in_floats(const Distance& distance, Rows rows, const Batch& batch,
-                        std::span<Slot> slots) {
+void rule_out_in_floats(const Distance& distance, Rows rows, Batch& batch, std::span<Slot> slots) {
   if (rows.dtype != Dtype::float32 || batch.queries.dtype != Dtype::float32 ||
       rows.features < kFewestFeatures || (distance.embeds() && distance.form() != Form::cosine))
     return;
@@ -69,6 +68,7 @@ void rule_out_in_floats(const Distance& distance, Rows rows, const Batch& batch,
   int64_t candidates = 0;
   for (const Slot& slot : slots) candidates += worthwhile(slot) ? slot.count : 0;
   if (!candidates) return;
+  batch.work.measured += candidates;
 
   // Where queries share many candidates, go through the rows a cacheful at a time. Candidates come
   // in the order of their rows, unless the points were reordered; the last run takes all the rest.

@@ -7,7 +7,6 @@ namespace patrec {
 
 // The slots' positions are rows of `rows`. It acts where that is quicker than measuring them all:
 // on long rows of float32, under the Euclidean and cosine metrics.
-void rule_out_in_floats(const Distance& distance, Rows rows, const Batch& batch,
-                        std::span<Slot> slots);
+void rule_out_in_floats(const Distance& distance, Rows rows, Batch& batch, std::span<Slot> slots);
 
 }  // namespace patrec

@@ -7,7 +7,9 @@
 //   bool has_boxes()
 //   void box_keys(slot, first_block, end_block, keys), float box_limit(slot)
 //   void scan(first_point, end_point, probes, count)
-//   void identify(slot, Probe& fresh)      may swap keys for tighter ones, positions for ids
+//   int64_t patience()                     fresh candidates to wait for, in units of k
+//   void identify(slot, Probe& fresh)      may swap positions for ids,
+//   bool refines()                         and, if this holds, computes tighter keys
 //   float kept_limit(slot)                 the limit on such keys,
 //   float likely_limit(slot)               and the key that a point at the radius probably has
 //   void rule_out(span<Slot>)              may drop candidates, and spoil the others' keys
@@ -28,6 +30,7 @@ namespace patrec {
 struct Slot : Probe {
   int64_t number;
   int64_t deferred;
+  int64_t settle_at;
   Nearest* nearest;
 };
 
@@ -39,12 +42,13 @@ class Sweep {
         batch_(batch),
         selection_(active_table<SelectionKernels>()),
         k_(batch.k),
-        most_fresh_(k_ >= screen.points() ? kMostDeferred : 2 * k_ + 12),
+        most_fresh_(k_ >= screen.points() ? kMostDeferred : screen.patience() * k_ + 12),
         most_deferred_(k_ >= screen.points() ? 0 : kMostDeferred + 2 * k_),
-        capacity_(std::min(most_deferred_ + most_fresh_ + screen.block_points(), screen.points()) +
+        opening_(std::max(most_fresh_, kOpeningPoints)),
+        capacity_(std::min(most_deferred_ + opening_ + screen.block_points(), screen.points()) +
                   2 * kLeafPoints),
-        keys_(batch.count * capacity_),
-        positions_(batch.count * capacity_),
+        keys_((batch.count + 1) * capacity_),
+        positions_((batch.count + 1) * capacity_),
         scratch_(2 * (capacity_ + kOverrun)),
         slots_(batch.count),
         active_(batch.count) {
@@ -64,6 +68,7 @@ class Sweep {
       slot.number = i;
       slot.nearest = &batch_.nearest[i];
       slot.nearest->reset(k_, batch_.radius(i));
+      slot.settle_at = slot.nearest->radius() == kInfinity ? opening_ : most_fresh_;
       screen_.start(i, slot);
       screen_.set_limits(i, slot.nearest->radius(), slot);
       active_[i] = &slot;
@@ -82,7 +87,9 @@ class Sweep {
   }
 
  private:
-  static constexpr int64_t kMostDeferred = 256;
+  static constexpr int64_t kMostDeferred = 512;
+  // Listing points is cheap while all pass, and the best of many give a good first radius.
+  static constexpr int64_t kOpeningPoints = 1024;
   static constexpr float kNoLimit = std::numeric_limits<float>::infinity();
 
   struct Visit {
@@ -149,13 +156,31 @@ class Sweep {
     batch_.work.screened += count * (end - first);
     for (int64_t i = 0; i < count; ++i) {
       Slot& slot = *static_cast<Slot*>(active_[i]);
-      if (slot.count - slot.deferred >= most_fresh_) settle(slot);
+      if (slot.count >= slot.settle_at) settle(slot);
     }
+  }
+
+  void settle(Slot& slot) {
+    const int64_t promising = 3 * k_ + 4;
+    if (!screen_.refines() || slot.deferred || slot.count <= 2 * promising) return sift(slot);
+    // Refining is costly, so the most promising go first, and their radius thins the rest.
+    const float cut = selection_.kth_key(slot.keys, slot.count, promising, scratch_.data());
+    Probe rest = slot;
+    rest.keys = &keys_[batch_.count * capacity_];
+    rest.positions = &positions_[batch_.count * capacity_];
+    std::copy_n(slot.keys, slot.count, rest.keys);
+    std::copy_n(slot.positions, slot.count, rest.positions);
+    slot.count = selection_.take(rest, cut, slot.positions);
+    sift(slot);
+    selection_.keep(rest, slot.limit);
+    std::copy_n(rest.positions, rest.count, slot.positions + slot.count);
+    slot.count += rest.count;
+    sift(slot);
   }
 
   // Measures only the candidates that will probably shrink the radius. The others wait, since a
   // later radius rules most of them out for nothing.
-  void settle(Slot& slot) {
+  void sift(Slot& slot) {
     if (slot.count == slot.deferred) return;
     Probe fresh = slot;
     fresh.keys += slot.deferred, fresh.positions += slot.deferred, fresh.count -= slot.deferred;
@@ -173,6 +198,7 @@ class Sweep {
       measure(slot, kNoLimit);
     }
     slot.deferred = slot.count;
+    slot.settle_at = slot.count + most_fresh_;
   }
 
   void measure(Slot& slot, float limit) {
@@ -189,7 +215,7 @@ class Sweep {
   Screen& screen_;
   Batch& batch_;
   const SelectionKernels& selection_;
-  int64_t k_, most_fresh_, most_deferred_, capacity_;
+  int64_t k_, most_fresh_, most_deferred_, opening_, capacity_;
   int64_t first_block_, end_block_;
   Buffer<float> keys_;
   Buffer<uint32_t> positions_;

@@ -17,10 +17,11 @@ from . import _axes
 Choice = TypeVar("Choice")
 
 _SAMPLE, _PROBES, _K = 2048, 48, 11
+_FEWEST_POINTS = 512
 _QUICK_TRIM = 1 / 512
 _TRIMS = (0, _QUICK_TRIM, 1 / 128, 1 / 32)
-_REDUCED_DIMENSIONS = (12, 16, 24, 32, 48, 64, 96, 128, 192)
-_TREE_DIMENSIONS = 16  # Up to here the tree may win on any data.
+_REDUCED_DIMENSIONS = (12, 16, 24, 32, 48, 64, 96, 128)
+
 _WORTHWHILE = 0.9
 
 
@@ -36,9 +37,9 @@ class _Plan(NamedTuple):
 
 def queries_to_repay(segment: core.Segment, dimensions: int) -> float:
     """How many queries in a batch cost as much as choosing and building a better engine."""
-    if not segment.suits_bytes or segment.distinct < _SAMPLE // 2:
+    if not segment.suits_bytes or segment.distinct < _FEWEST_POINTS:
         return np.inf
-    planning = 2e-3 + 3e-5 * dimensions + segment.distinct * (3e-8 + 4e-10 * dimensions)
+    planning = 2e-3 + 6e-5 * dimensions + segment.distinct * (1.5e-7 + 1e-9 * dimensions)
     return planning / _byte_scan_cost(segment.distinct, dimensions)
 
 
@@ -49,7 +50,7 @@ def best_engine(segment: core.Segment, distance: core.Distance, schedule: Schedu
         plan, screens_well = trials.best_plan()
     quick = plan.axes is None and plan.trim == _QUICK_TRIM and segment.engine == "byte scan"
     with_bytes = segment if quick else segment.with_bytes(schedule, *plan)
-    if screens_well and distance.dimensions > _TREE_DIMENSIONS:
+    if screens_well and "byte" in segment.engine:
         return with_bytes
     with_floats = segment.with_floats(schedule) if "byte" in segment.engine else segment
     return min(with_bytes, with_floats, key=lambda built: trials.real_cost(built, plan))
@@ -78,20 +79,21 @@ class _Trials:
             if scan + least < _WORTHWHILE * (scan + cost):
                 plan, cost = _Plan(trim), least
 
-        sample, _ = _axes.standardise(self._distance.embed(self._drawn))
-        spread = _axes.effective_dimensions(sample)
-        if not sample.any() or spread > max(1.5 * core.MOST_GUIDES, self._dimensions / 3):
+        sample, unit = _axes.standardise(self._distance.embed(self._drawn))
+        if not self._could_gain_from_axes(sample, unit):
             return plan, cost < 2 * scan
+
         sizes = [size for size in _REDUCED_DIMENSIONS if 2 * size <= self._dimensions]
         axes = _axes.principal_axes(sample, max([core.MOST_GUIDES, *sizes]))
         guides = _axes.as_bytes(axes[: core.MOST_GUIDES])
-        plan = _Plan(plan.trim, *guides, len(guides[0]))
-        share = self._share_scanned(plan)
-        screens_well = cost < scan * share
+        guided = _Plan(plan.trim, *guides, len(guides[0]))
+        share = self._share_scanned(guided)
+
+        screens_well = cost < 2 * scan * share
 
         def reduced(size: int) -> _Plan:
             codes, scales = _axes.as_bytes(_axes.mixed(axes[:size]))
-            return plan._replace(
+            return guided._replace(
                 axes=np.vstack([guides[0], codes]), scales=np.r_[guides[1], scales]
             )
 
@@ -102,7 +104,7 @@ class _Trials:
             size, least = _descend(sizes, max(0, len(sizes) - 3), reduced_cost)
             if least < _WORTHWHILE * (share * scan + cost):
                 return reduced(size), screens_well
-        return plan, screens_well
+        return guided, screens_well
 
     def real_cost(self, segment: core.Segment, plan: _Plan) -> float:
         screened, refined, measured = segment.count_work(
@@ -114,6 +116,14 @@ class _Trials:
             per_byte = 1.2e-11 if segment.engine == "tree" else 4e-12
             scan = screened * (3e-10 + per_byte * max(self._row_bytes, 4 * self._dimensions))
         return scan + self._after_scan_cost(refined, measured)
+
+    def _could_gain_from_axes(self, sample: NDArray[np.float32], unit: float) -> bool:
+        """Axes help where few of them hold the variance, or neighbours are unusually near."""
+        typical = np.sqrt(2 * np.vdot(sample, sample) / len(sample))
+        if not typical:
+            return False
+        near = np.median([self._distance.reach(radius) for radius in self._radii]) / unit
+        return near < typical / 2 or _axes.effective_dimensions(sample) < self._dimensions / 3
 
     def _survivors_cost(self, plan: _Plan) -> float:
         _, refined, measured = self._count_on_sample(plan)
