@@ -11,6 +11,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticD
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import NearestCentroid
+from sklearn.utils import check_array, check_X_y
 
 import patrec
 
@@ -79,11 +80,16 @@ def test_class_means(compare, rng, form, count, features, classes, dtype):
         name: lambda peer=peer: peer.fit(X, y).predict(X)
         for name, peer in PEERS.get(form, {}).items()
     }
+
+    def input_checks():
+        return check_X_y(X, y), check_array(X)
+
     compare(
         lambda: model(form).fit(X, y).predict(X),
         peers or {"NumPy": lambda: spherical_in_numpy(X, y)},
         check=same_labels,
         target=2 if count > 1000 else 1,
+        limit=None if peers or count > 1000 else ("scikit-learn's input checks", input_checks),
     )
 
 

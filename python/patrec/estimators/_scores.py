@@ -124,9 +124,10 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator):
         score: Callable[[NDArray], tuple[NDArray, NDArray]],
         finish: Finish,
         point_seconds: float,
+        chunk_values: int = _CHUNK_VALUES,
     ) -> None:
         width = points.shape[1] + len(self.classes_)
-        chunk = (_CHUNK_VALUES // width // 32 + 1) * 32
+        chunk = (chunk_values // width // 32 + 1) * 32
 
         def work(start: int, stop: int) -> None:
             for first in range(start, stop, chunk):

@@ -26,6 +26,7 @@ from ._validation import (
 )
 
 _ESTIMATED_FORMS = {"mahalanobis": "shared", "seuclidean": "diagonal"}
+_MATRIX_CHUNK_VALUES = 1 << 18
 _WIDEST_SPREAD = 1e3  # Means this many times farther apart than the closest two cancel visibly.
 
 
@@ -165,16 +166,13 @@ class NearestMeanClassifier(ScoringClassifier):
                     return
                 maps = metric.whitening, metric.scale, np.ones(len(origin))
                 whitening = next(each for each in maps if each is not None)
-            self._rule = linear_rule(steps + origin, origin, whitening, self._offsets())
+            self._rule = linear_rule(steps + origin, origin, whitening, np.where(shares > 0, 0, -np.inf))
             standard = steps * whitening if whitening.ndim == 1 else steps @ whitening
         if len(standard := standard[shares > 0]) > 2:
             closest = NeighborIndex(standard).query(None, 1)[0].min()
             if np.abs(standard).max() > _WIDEST_SPREAD * closest:
                 return
         self._direct = None
-
-    def _offsets(self) -> NDArray[np.float64]:
-        return np.where(self.class_count_ > 0, 0.0, -np.inf)
 
     def _add_members(self, points: NDArray, labels: NDArray, weights: NDArray) -> None:
         """Keep for each class its points, their weights w, and w'Kw."""
@@ -199,31 +197,36 @@ class NearestMeanClassifier(ScoringClassifier):
         if self._direct is None:
             super()._score(points, finish)
             return
-        require_finite(points, "X", LARGEST_VALUE)
-        offsets = self._offsets()[:, None]
+        absent, classes = self.class_count_ == 0, len(self.classes_)
+        countdown = np.arange(classes, 0, -1, dtype=np.min_scalar_type(classes))[:, None]
 
         def score(block: NDArray) -> tuple[NDArray, NDArray]:
             block = block.astype(np.float64, copy=False)
             scores = self._kernel_scores(block) if self._members else self._distance_scores(block)
-            faults = scores.sum(axis=0) * 0
-            scores += offsets
-            return scores, scores.argmax(axis=0) + faults
+            scores[absent] = -np.inf
+            top = scores.max(axis=0)
+            first_best = classes - ((scores == top) * countdown).max(axis=0)  # A faster argmax.
+            return scores, np.where(np.isfinite(top), first_best, np.nan)
 
-        kept = sum(len(member[0]) for member in self._members if member)
-        pairs = max(kept, len(self.classes_))
-        self._in_chunks(points, score, finish, pairs * (1e-9 + points.shape[1] * 4e-11))
+        pairs = max(classes, sum(len(member[0]) for member in self._members if member))
+        seconds = pairs * (1e-9 + points.shape[1] * 4e-11)
+        try:
+            self._in_chunks(points, score, finish, seconds, _MATRIX_CHUNK_VALUES)
+        except ValueError:
+            require_finite(points, "X", LARGEST_VALUE)  # The engines number rows within a chunk.
+            raise
 
     def _distance_scores(self, block: NDArray) -> NDArray:
         metric, params = self._direct
         if callable(metric):
-            distances = cdist(block, self.centroids_, metric, **params).T
+            require_finite(block, "X")
+            scores = cdist(block, self.centroids_, metric, **params).T
         else:
-            distances = distance_matrix(
-                block, self.centroids_, metric, threads=self.n_jobs, **params
-            ).T
-        return np.multiply(
-            distances, -0.5 if metric == "sqeuclidean" else distances / -2, order="C"
-        )
+            scores = distance_matrix(self.centroids_, block, metric, threads=self.n_jobs, **params)
+        if metric != "sqeuclidean":
+            scores *= scores
+        scores *= -0.5
+        return scores
 
     def _kernel_scores(self, block: NDArray) -> NDArray:
         scores = np.zeros((len(self._members), len(block)))
