@@ -48,8 +48,9 @@ auto released(py::handle schedule, Work work) {
 Form form_named(const std::string& name) {
   // In the order of the enumeration.
   static const char* const kNames[] = {
-      "euclidean", "sqeuclidean", "cityblock", "chebyshev",     "minkowski",  "hamming",
-      "cosine",    "correlation", "haversine", "cosine_kernel", "rbf_kernel", "laplacian_kernel"};
+      "euclidean",     "sqeuclidean",      "cityblock",       "chebyshev",   "minkowski",
+      "hamming",       "hamming_on_signs", "cosine",          "correlation", "haversine",
+      "cosine_kernel", "rbf_kernel",       "laplacian_kernel"};
   const auto found = std::find(std::begin(kNames), std::end(kNames), name);
   require(found != std::end(kNames), "no such form of distance");
   return Form(found - std::begin(kNames));
@@ -177,6 +178,8 @@ class Chain {
     }
   }
 
+  int64_t count() const { return count_; }
+
   py::tuple nearest(py::array points, int64_t k, bool leave_out_self, py::handle schedule) const {
     const Rows queries = view_queries(points);
     return collect_nearest(queries.count, k, count_ - leave_out_self, [&](Answers& answers) {
@@ -262,6 +265,7 @@ void bind_search(py::module_ module) {
 
   py::class_<Chain>(module, "Chain")
       .def(py::init<std::vector<Segment>>(), "segments"_a)
+      .def("__len__", &Chain::count)
       .def("nearest", &Chain::nearest, "queries"_a, "k"_a, "leave_out_self"_a, "schedule"_a)
       .def("within", &Chain::within, "queries"_a, "radii"_a, "leave_out_self"_a, "schedule"_a);
 

@@ -18,6 +18,7 @@ Norm norm_of(Form form) {
     case Form::minkowski:
       return Norm::power;
     case Form::hamming:
+    case Form::hamming_on_signs:
       return Norm::unequal;
     default:
       return Norm::squares;
@@ -34,7 +35,8 @@ Distance::Distance(Form form, int64_t features, double parameter, std::vector<do
       scale_(std::move(scale)),
       gains_(scale_),
       norm_(norm_of(form)),
-      embeds_(angular() || form == Form::haversine || !scale_.empty() || !whitening.empty()),
+      embeds_(angular() || form == Form::haversine || form == Form::hamming_on_signs ||
+              !scale_.empty() || !whitening.empty()),
       dimensions_(form == Form::haversine ? 3 : features) {
   if (!whitening.empty()) {
     dimensions_ = whitening.size() / features;
@@ -67,6 +69,8 @@ double Distance::reach(double distance) const {
       return std::sqrt(distance + 1e-300);
     case Form::hamming:
       return distance * features_;
+    case Form::hamming_on_signs:
+      return std::sqrt(distance * features_);
     case Form::cosine:
     case Form::correlation:
       return std::sqrt(2 * (distance + rounding));

@@ -19,6 +19,8 @@ enum class Form {
   chebyshev,
   minkowski,
   hamming,
+  // The same distance, screened by which values are positive: right for any data, fast for bits.
+  hamming_on_signs,
   cosine,
   correlation,
   haversine,
@@ -37,10 +39,11 @@ class Distance {
 
   int64_t features() const { return features_; }
   Form form() const { return form_; }
-  Norm norm() const { return norm_; }
+
   double p() const { return parameter_; }
 
-  // The screens' space: whether it differs from the points' own, and its number of dimensions.
+  // The screens' space: its norm, whether it differs from the points' own, and its dimensions.
+  Norm norm() const { return form_ == Form::hamming_on_signs ? Norm::squares : norm_; }
   bool embeds() const { return embeds_; }
   int64_t dimensions() const { return dimensions_; }
 

@@ -128,7 +128,7 @@ class FloatEngine : public Engine {
 
 }  // namespace
 
-bool are_few(Rows rows) { return rows.count * (rows.features + 4) <= 6144; }
+bool are_few(Rows rows) { return rows.count * (rows.features + 4) <= 16384; }
 
 std::unique_ptr<Engine> make_float_engine(std::shared_ptr<const Distance> distance, Rows rows,
                                           Runner& runner) {

@@ -83,6 +83,7 @@ void Ruler::finish(double* sums, int64_t count) const {
     case Form::minkowski:
       return each([=](double sum) { return std::pow(sum, 1 / parameter); });
     case Form::hamming:
+    case Form::hamming_on_signs:
       return each([=](double sum) { return sum / features; });
     case Form::rbf_kernel:
     case Form::laplacian_kernel:
@@ -94,7 +95,8 @@ void Ruler::finish(double* sums, int64_t count) const {
 
 void Ruler::measure(const double* query, Rows rows, const uint32_t* ids, int64_t count,
                     double* out) {
-  if (!distance_.embeds_) return measure_plain(query, rows, ids, count, out);
+  if (!distance_.embeds_ || distance_.form_ == Form::hamming_on_signs)
+    return measure_plain(query, rows, ids, count, out);
   if (!distance_.gains_.empty()) return measure_mapped(query, rows, ids, count, out);
   const int64_t fetched = std::min<int64_t>(row_bytes(rows), 2048);
   for (int64_t i = 0; i < count; ++i) {
@@ -200,6 +202,9 @@ Ruler::Embedded Ruler::embed(Rows rows, const uint32_t* ids, int64_t first, int 
       const double length = length_after_centring(point), inverse = length ? 1 / length : 0;
       for (int64_t j = 0; j < features; ++j) point[j] *= inverse;
     }
+  } else if (distance_.form_ == Form::hamming_on_signs) {
+    for (int i = 0; i < count; ++i)
+      std::transform(row(i), row(i) + features, row(i), [](double x) { return x > 0 ? 1.0 : 0.0; });
   } else if (distance_.form_ == Form::haversine) {
     for (int i = 0; i < count; ++i) {
       double* point = row(i);

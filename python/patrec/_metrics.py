@@ -56,8 +56,13 @@ class Metric:
     kernel_params: Mapping[str, Any] = field(default_factory=dict)
 
 
+_PLAIN = {name: Metric(name) for name in ("euclidean", "sqeuclidean", "cosine")}
+
+
 def resolve_metric(metric: object, params: Mapping[str, Any], points: NDArray) -> Metric:
     """Check a metric's name and parameters, and estimate from `points` those that are left out."""
+    if not params and isinstance(metric, str) and metric in _PLAIN:
+        return _PLAIN[metric]
     name = _ALIASES.get(metric.lower(), metric.lower()) if isinstance(metric, str) else None
     if name not in _PARAMETERS:
         raise ValueError(f"metric must be one of {', '.join(METRIC_NAMES)}; got {metric!r}")

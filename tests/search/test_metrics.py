@@ -58,6 +58,17 @@ def test_every_engine_agrees_with_a_full_scan(isa, kind, features, dtype):
             assert_same(found[:2], (distances[within], indices[within]))
 
 
+def test_hamming_on_bits_stays_right_for_other_values(isa):
+    X, Q = draw("grid", 900, 20, 40)
+    bits = X > 1
+    expected = reference.NeighborIndex(bits, "hamming")
+    for index in under_every_engine(bits, "hamming"):
+        assert_same(index.query(Q[:4], 9), expected.query(Q[:4], 9))
+        assert_same(index.query(Q[:4] > 1, 9), expected.query(Q[:4] > 1, 9))
+    index.add(X[:300]), expected.add(X[:300])
+    assert_same(index.query(Q[:4], 9), expected.query(Q[:4], 9))
+
+
 def test_instruction_sets_agree_to_the_bit(isa):
     X, Q = draw("gaussian", 50, 4, 141)
     for metric, params in metrics(141):

@@ -74,6 +74,28 @@ def test_answers_survive_the_planner(threads, kind, features):
     assert_same((distances[::50], indices[::50]), reference.NeighborIndex(X).query(Q[::50], 4))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", ["gaussian", "tenths", "copies", "offset"])
+@pytest.mark.parametrize("scale", [1, 1e-24, 1e19])
+def test_one_neighbour_among_few_points(isa, threads, dtype, kind, scale):
+    for points, features in [(1, 3), (7, 1), (16, 70), (17, 2), (100, 9), (300, 4)]:
+        X, Q = (A * dtype(scale) for A in draw(kind, points, 211, features, dtype))
+        index = patrec.NeighborIndex(X)
+        assert_same(index.query(Q, threads=threads), reference.NeighborIndex(X).query(Q))
+        index.add(Q[:2])
+        assert_same(index.query(Q, threads=threads), reference.NeighborIndex(index.points).query(Q))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("scale", [1, 1e-22, 1e19])
+@pytest.mark.parametrize("kind", ["gaussian", "heavy-tailed", "far clusters", "offset"])
+def test_long_rows_of_float32(isa, metric, scale, kind):
+    X, Q = (A * np.float32(scale) for A in draw(kind, 1500, 100, 203, np.float32))
+    expected = [part[:, :5] for part in patrec.NeighborIndex(X, metric).query(Q, len(X))]
+    for index in under_every_engine(X, metric):
+        assert_same(index.query(Q, 5), expected)
+
+
 @pytest.mark.parametrize("stored", DTYPES)
 @pytest.mark.parametrize("features", [2, 30])
 def test_queries_keep_their_own_precision(isa, stored, features):

@@ -14,7 +14,7 @@ from .._metrics import LARGEST_VALUE, resolve_metric
 from .._progress import Progress
 from .._scheduler import Schedule
 from ._inputs import Neighbours, RadiusNeighbours, as_points, as_radii, check_k
-from ._stores import EngineStore, KernelStore, empty_store
+from ._stores import EngineStore, KernelStore, new_store
 
 # Held only to swap one reference, so one serves all indexes and a fork never waits long for it.
 _swap_lock = threading.Lock()
@@ -171,7 +171,7 @@ class NeighborIndex:
     def _build(self, points: NDArray, schedule: Schedule) -> EngineStore | KernelStore:
         metric = resolve_metric(self._metric, self._metric_params, points)
         self._estimated = metric.estimated
-        return empty_store(metric, points).extended(points, schedule)
+        return new_store(metric, points, schedule)
 
     def _as_queries(
         self, Q: ArrayLike | None, store: EngineStore | KernelStore, threads: int | None

@@ -35,10 +35,11 @@ class _Plan(NamedTuple):
         return 0 if self.axes is None else len(self.axes) - self.guides
 
 
-def queries_to_repay(segment: core.Segment, dimensions: int) -> float:
+def queries_to_repay(segment: core.Segment, distance: core.Distance) -> float:
     """How many queries in a batch cost as much as choosing and building a better engine."""
-    if not segment.suits_bytes or segment.distinct < _FEWEST_POINTS:
+    if segment.distinct < _FEWEST_POINTS or not segment.suits_bytes:
         return np.inf
+    dimensions = distance.dimensions
     planning = 2e-3 + 6e-5 * dimensions + segment.distinct * (1.5e-7 + 1e-9 * dimensions)
     return planning / _byte_scan_cost(segment.distinct, dimensions)
 

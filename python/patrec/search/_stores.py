@@ -16,6 +16,7 @@ from ._inputs import Neighbours, RadiusNeighbours, nothing_within
 from ._matrix_index import MatrixIndex
 
 _LONE_QUERY_WEIGHT = 8  # A query on its own costs about as much as this many in a batch.
+_FEWEST_SIGNS = 16
 _KERNEL_FORMS = {
     "linear": "euclidean",
     "cosine": "cosine_kernel",
@@ -33,6 +34,14 @@ class _Run:
         self.segment, self.due = segment, due
 
 
+def _new_runs(distance: core.Distance, points: NDArray, schedule: Schedule) -> list[_Run]:
+    runs = []
+    for start in range(0, len(points), core.MOST_SEGMENT_POINTS):
+        segment = core.Segment(distance, points[start : start + core.MOST_SEGMENT_POINTS], schedule)
+        runs.append(_Run(segment, _planner.queries_to_repay(segment, distance)))
+    return runs
+
+
 class EngineStore:
     """Runs of points, each at least twice as long as the next, under compiled engines."""
 
@@ -40,7 +49,7 @@ class EngineStore:
         self._distance, self._empty, self._runs = distance, empty, runs
         self._waiting = [run for run in runs if run.due < np.inf]
         self._chain = core.Chain([run.segment for run in runs])
-        self.count = sum(len(run.segment) for run in runs)
+        self.count = len(self._chain)
 
     @property
     def nbytes(self) -> int:
@@ -60,12 +69,7 @@ class EngineStore:
             parts.insert(0, runs.pop().segment.points(schedule))
             count += len(parts[0])
         points = points if len(parts) == 1 else np.concatenate(parts)
-        for start in range(0, count, core.MOST_SEGMENT_POINTS):
-            rows = points[start : start + core.MOST_SEGMENT_POINTS]
-            segment = core.Segment(self._distance, rows, schedule)
-            runs.append(
-                _Run(segment, _planner.queries_to_repay(segment, self._distance.dimensions))
-            )
+        runs += _new_runs(self._distance, points, schedule)
         return EngineStore(self._distance, self._empty, runs)
 
     def nearest(
@@ -154,10 +158,10 @@ class KernelStore:
         )
 
 
-def empty_store(metric: Metric, like: NDArray) -> EngineStore | KernelStore:
-    """Return a store for points shaped like these."""
-    features = like.shape[1]
-    empty = np.empty((0, features), like.dtype)
+def new_store(metric: Metric, points: NDArray, schedule: Schedule) -> EngineStore | KernelStore:
+    features = points.shape[1]
+    empty = np.empty((0, features), points.dtype)
+
     form, parameter = metric.form, metric.p
     if form == "kernel":
         radial = metric.kernel in ("rbf", "laplacian")
@@ -165,10 +169,17 @@ def empty_store(metric: Metric, like: NDArray) -> EngineStore | KernelStore:
         gamma = params.pop("gamma", 1 / features) if radial else 1
         usable = isinstance(gamma, Real) and 0 < float(gamma) < np.inf and not params
         if not (usable and isinstance(metric.kernel, str) and metric.kernel in _KERNEL_FORMS):
-            return KernelStore(metric, empty)
+            return KernelStore(metric, empty).extended(points, schedule)
         form, parameter = _KERNEL_FORMS[metric.kernel], float(gamma)
+    elif form == "hamming" and features >= _FEWEST_SIGNS and _look_like_bits(points):
+        form = "hamming_on_signs"
     distance = core.Distance(form, features, parameter, metric.scale, metric.whitening)
-    return EngineStore(distance, empty)
+    return EngineStore(distance, empty, _new_runs(distance, points, schedule))
+
+
+def _look_like_bits(points: NDArray) -> bool:
+    values = np.unique(points[:: max(1, len(points) // 32)])
+    return len(values) == 2 and values[0] <= 0 < values[1]
 
 
 def _require_in_range(points: NDArray) -> None:
