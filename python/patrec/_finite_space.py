@@ -13,6 +13,7 @@ from ._progress import Progress, reporting
 Values = Sequence[int | Iterable[Any]]
 
 MOST_INPUTS = 1 << 32
+_MOST_LEVELS = 1 << 24
 _BLOCK_ROWS = 1 << 14
 
 
@@ -33,10 +34,7 @@ class FiniteSpace:
         self.size = math.prod(self.shape)
         if not 0 < self.size <= MOST_INPUTS:
             raise ValueError(f"values spans {self.size} inputs; it may span 1 to {MOST_INPUTS}")
-        self.levels = [np.array(sorted(v) if isinstance(v, set) else v) for v in listed]
-        for feature, levels in enumerate(self.levels):
-            if levels.ndim != 1 or len(set(levels.tolist())) < len(levels):
-                raise ValueError(f"values[{feature}] must be a flat list without repeats")
+        self.levels = [_levels(given, f"values[{i}]") for i, given in enumerate(listed)]
         mixed = len({levels.dtype.kind in "biuf" for levels in self.levels}) > 1
         self.dtype = np.result_type(*{v.dtype for v in self.levels}, *[object] * mixed)
 
@@ -64,3 +62,14 @@ class FiniteSpace:
                     done += columns.shape[1]
                     if report:
                         report(done, self.size)
+
+
+def _levels(given: Any, name: str) -> NDArray:
+    if len(given) > _MOST_LEVELS:
+        raise ValueError(f"{name} has {len(given)} values; a feature may have {_MOST_LEVELS}")
+    if isinstance(given, range):
+        return np.arange(given.start, given.stop, given.step)
+    levels = np.array(sorted(given) if isinstance(given, set | frozenset) else given)
+    if levels.ndim != 1 or len(set(levels.tolist())) < len(levels):
+        raise ValueError(f"{name} must be a flat list without repeats")
+    return levels

@@ -122,6 +122,13 @@ def test_chernoff_s_is_the_exponent_of_class_0():
     assert np.trapezoid(blend, x) == close(bound)
 
 
+def test_chernoff_with_many_features():
+    extra = np.zeros(60)
+    for prior1 in [0.4, 0.99]:
+        wide = chernoff_bound([0, *extra], 1, [1, *extra], [9, *extra + 1], prior1)
+        assert wide == pytest.approx(chernoff_bound(0, 1, 1, 9, prior1), rel=1e-5)
+
+
 def test_extremes():
     assert gaussian_error(0, 1, 0, 1, 0.2) == close(0.2)
     assert chernoff_bound(0, 1, 0, 1) == (close(0.5), 0.5)

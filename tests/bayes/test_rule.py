@@ -1,4 +1,5 @@
 import pickle
+import threading
 
 import numpy as np
 import pytest
@@ -74,6 +75,19 @@ def test_regions():
     ).regions()
     assert boundaries == pytest.approx([-np.log(3) / 2])
     assert labels.tolist() == ["a", "b"]
+
+
+def test_a_function_stays_on_the_callers_thread():
+    callers, seen = set(), []
+
+    def density(points):
+        callers.add(threading.current_thread())
+        return np.exp(-np.abs(points)) / 2
+
+    rule = BayesRule([stats.laplace(1), density], progress=lambda *step: seen.append(step))
+    x = np.linspace(-3, 3, 100_000)
+    np.testing.assert_array_equal(rule.predict(x), x < 0.5)
+    assert (callers, seen[-1]) == ({threading.current_thread()}, (100_000, 100_000))
 
 
 def test_rounding_makes_no_extra_regions_and_no_extra_work():

@@ -45,6 +45,7 @@ def test_tables_of_truth_and_probability():
         ([0, 1, 0], [2], "truth must have shape"),
         (["a", "b"], [2], "labels like"),
         (np.ravel, [256] * 9, "may span"),
+        (np.ravel, [2**31], "a feature may have"),
         (np.ravel, [[1, 1]], "repeats"),
         (np.ravel, ["ab"], "a count or a list"),
     ],

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import blas, lapack
-from scipy.optimize import brentq
+from scipy.optimize import brentq, minimize_scalar
 
 from .. import _whitening
 from .._blas import serial_blas
@@ -23,6 +23,7 @@ _NEGLIGIBLE = -38.0
 _UNDERFLOW = -750.0
 _SAFE_PIVOT = 1e-4
 _SAFE_SPREAD = 1e4
+_FEW_FEATURES = 48
 
 
 def gaussian_error(
@@ -43,12 +44,8 @@ def bhattacharyya_bound(
     mean0: ArrayLike, cov0: ArrayLike, mean1: ArrayLike, cov1: ArrayLike, prior1: float = 0.5
 ) -> float:
     """An upper bound on `gaussian_error`, with the same arguments: Chernoff's at s = 1/2."""
-    (shift, first, second), prior1 = _checked(mean0, cov0, mean1, cov1, prior1)
-    total = _Covariance.factor(first.matrix + second.matrix)
-    whitened = blas.dtrsv(total, shift, lower=True)
-    ratios = total.diagonal() ** 2 / (2 * first.root.diagonal() * second.root.diagonal())
-    distance = whitened @ whitened / 4 + np.log(ratios).sum() / 2
-    return math.sqrt(prior1 * (1 - prior1)) * math.exp(-distance)
+    classes, prior1 = _checked(mean0, cov0, mean1, cov1, prior1)
+    return 0.0 if prior1 in (0, 1) else math.exp(_log_bound(0.5, *classes, prior1))
 
 
 def chernoff_bound(
@@ -61,6 +58,11 @@ def chernoff_bound(
     classes, prior1 = _checked(mean0, cov0, mean1, cov1, prior1)
     if prior1 in (0, 1):
         return 0.0, prior1
+    if len(classes[0]) > _FEW_FEATURES:
+        # A few Cholesky factors then cost less than one eigendecomposition.
+        options = {"xatol": 1e-7}
+        least = minimize_scalar(_log_bound, bounds=(0, 1), args=(*classes, prior1), options=options)
+        return min((math.exp(least.fun), float(least.x)), (prior1, 0.0), (1 - prior1, 1.0))
     overlap = _Overlap(*classes, prior1)
     at_zero, at_one = overlap.slope(0.0), overlap.slope(1.0)
     if at_zero < 0 < at_one:
@@ -109,6 +111,19 @@ def _checked(
         require_finite(second, "mean1", 1e300)
     covariances = _Covariance(cov0, len(shift), "cov0"), _Covariance(cov1, len(shift), "cov1")
     return (shift, *covariances), as_probability(prior1, "prior1", closed=True)
+
+
+def _log_bound(
+    s: float, shift: NDArray, first: _Covariance, second: _Covariance, prior1: float
+) -> float:
+    """log M(s) at one s in (0, 1)."""
+    mixed = first.matrix * ((1 - s) / s)
+    mixed += second.matrix
+    root = _Covariance.factor(mixed)
+    whitened = blas.dtrsv(root, shift, lower=True)
+    volumes = first.root.diagonal() ** (1 - s) * second.root.diagonal() ** s / root.diagonal()
+    spread = np.log(volumes / math.sqrt(s)).sum() - (1 - s) / 2 * whitened.dot(whitened)
+    return s * math.log1p(-prior1) + (1 - s) * math.log(prior1) + float(spread)
 
 
 class _Overlap:

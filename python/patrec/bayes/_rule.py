@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
 from .._checks import as_matrix, as_real, require_finite
-from .._progress import Progress
+from .._progress import Progress, reporting
 from .._scheduler import run_blocks
 from ._densities import is_discrete, log_density, masses, quantile_grid
 from ._probabilities import as_distribution
@@ -32,7 +32,7 @@ class BayesRule(ClassifierMixin, BaseEstimator):
     `priors` is in the order of `densities`, or a dict by label; they are equal by default.
 
     X is (n, features), or (n,) for one feature. Where every density is zero, the priors decide.
-    Ties go to the lowest label. Densities are called from several threads unless `n_jobs=1`.
+    Ties go to the lowest label. `n_jobs` applies where all are scipy.stats distributions.
     """
 
     def __init__(
@@ -113,10 +113,11 @@ class BayesRule(ClassifierMixin, BaseEstimator):
 
     def _classes(self) -> tuple[list, list, NDArray[np.float64]]:
         """The sorted labels, with their densities and priors."""
-        given = self.densities
-        if not isinstance(given, Mapping | Sequence) or len(given) < 2:
+        given: Any = self.densities
+        listed = isinstance(given, list | tuple)
+        if not (listed or isinstance(given, Mapping)) or len(given) < 2:
             raise ValueError(f"densities must be a list or dict of 2 or more; got {given!r}")
-        by_label = given if isinstance(given, Mapping) else dict(enumerate(given))
+        by_label = dict(enumerate(given)) if listed else given
         if len(set(map(is_discrete, filter(_is_distribution, by_label.values())))) > 1:
             raise ValueError("densities mixes discrete and continuous distributions")
         priors: Any = self.priors
@@ -124,9 +125,11 @@ class BayesRule(ClassifierMixin, BaseEstimator):
             if set(priors.keys()) != set(by_label):
                 raise ValueError(f"priors must have the labels {list(by_label)}")
             priors = [priors[label] for label in by_label]
-        weights = dict(zip(by_label, as_distribution(priors, len(given), "priors"), strict=True))
-        labels = sorted(by_label)
-        return labels, [by_label[c] for c in labels], np.array([weights[c] for c in labels])
+        weights = as_distribution(priors, len(given), "priors")
+        if listed:
+            return list(by_label), list(given), weights
+        labels, order = zip(*sorted(zip(by_label, range(len(given)), strict=True)), strict=True)
+        return list(labels), [by_label[label] for label in labels], weights[list(order)]
 
     def _by_block(self, X: ArrayLike, finish: Any, classes: tuple | None = None) -> NDArray:
         """Apply `finish` to log(prior x density), (classes, rows), a few rows at a time."""
@@ -151,17 +154,28 @@ class BayesRule(ClassifierMixin, BaseEstimator):
             joint[:, np.isneginf(joint).all(axis=0)] = log_priors
             return finish(joint)
 
-        if 0 < len(points) <= rows and not self.progress:
+        if not len(points):
+            return finish(np.empty((len(labels), 0)))
+        if len(points) <= rows and not self.progress:
             return one_piece(0)
-        pieces = run_blocks(
-            lambda start, stop: [one_piece(at) for at in range(start, stop, rows)],
-            len(points),
-            2e-8 * len(labels) * points.shape[1],
-            step=rows,
-            threads=self.n_jobs,
-            progress=self.progress,
-        )
-        return np.concatenate([*chain(*pieces)] or [finish(np.empty((len(labels), 0)))])
+        if all(hasattr(density, "rvs") or hasattr(density, "icdf") for density in densities):
+            blocks = run_blocks(
+                lambda start, stop: [one_piece(at) for at in range(start, stop, rows)],
+                len(points),
+                2e-8 * len(labels) * points.shape[1],
+                step=rows,
+                threads=self.n_jobs,
+                progress=self.progress,
+            )
+            return np.concatenate([*chain(*blocks)])
+        # Other densities may be slow, have threads of their own, or be unsafe among threads.
+        pieces = []
+        with reporting(self.progress) as report:
+            for start in range(0, len(points), rows):
+                pieces.append(one_piece(start))
+                if report:
+                    report(min(start + rows, len(points)), len(points))
+        return np.concatenate(pieces)
 
     def _regions(self) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
         """Find where the decision changes between quantiles, and close in on each change."""

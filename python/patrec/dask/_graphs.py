@@ -17,6 +17,8 @@ from .._checks import as_matrix, as_real
 
 Key = tuple
 
+_ONE_CHUNK = 1 << 20
+
 
 class Chunk(NamedTuple):
     key: Key
@@ -28,13 +30,15 @@ def as_array(values: Any, name: str) -> da.Array:
     """A Dask array whose chunks have known sizes, none of them 0 along an axis that is not."""
     if hasattr(values, "to_dask_array"):
         values = values.to_dask_array(lengths=True)
-    values = values.data if isinstance(getattr(values, "dims", None), tuple) else values
     if not isinstance(values, da.Array):
         # Memory maps, HDF5 and Zarr are read a chunk at a time.
         stored = hasattr(values, "chunks") or isinstance(values, np.memmap)
-        values = da.from_array(values if stored else as_real(values, name), name=False)
+        values = values if stored else as_real(values, name)
+        values = da.from_array(values, -1 if values.size < _ONE_CHUNK else "auto", name=False)
     if any(map(math.isnan, values.shape)):
         raise ValueError(f"{name} has chunks of unknown size: call {name}.compute_chunk_sizes()")
+    if all(map(all, values.chunks)):
+        return values
     return values.rechunk(tuple(tuple(filter(None, sizes)) or (0,) for sizes in values.chunks))
 
 
@@ -42,7 +46,7 @@ def as_rows(values: Any, name: str, features: int | None = None) -> da.Array:
     """As `as_array`, for (points, features) with each point in one chunk."""
     array = as_array(values, name)
     as_matrix(np.broadcast_to(np.zeros((), array.dtype), array.shape), name, features)
-    return array.rechunk({1: -1})
+    return array if array.numblocks[1] == 1 else array.rechunk({1: -1})
 
 
 def chunks(rows: da.Array) -> list[Chunk]:

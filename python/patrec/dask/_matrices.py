@@ -51,6 +51,8 @@ def _sides(X: Any, Y: Any) -> tuple[da.Array, da.Array | None]:
 
 def _in_short_chunks(rows: da.Array) -> da.Array:
     """A chunk of a good size for points gives a block too large for memory."""
+    if rows.chunksize[0] <= _LONGEST_SIDE:
+        return rows
     sizes = []
     for size in rows.chunks[0]:
         parts = max(1, -(-size // _LONGEST_SIDE))

@@ -166,7 +166,9 @@ class NearestMeanClassifier(ScoringClassifier):
                     return
                 maps = metric.whitening, metric.scale, np.ones(len(origin))
                 whitening = next(each for each in maps if each is not None)
-            self._rule = linear_rule(steps + origin, origin, whitening, np.where(shares > 0, 0, -np.inf))
+            self._rule = linear_rule(
+                steps + origin, origin, whitening, np.where(shares > 0, 0, -np.inf)
+            )
             standard = steps * whitening if whitening.ndim == 1 else steps @ whitening
         if len(standard := standard[shares > 0]) > 2:
             closest = NeighborIndex(standard).query(None, 1)[0].min()

@@ -10,11 +10,11 @@ from sklearn.base import BaseEstimator, OutlierMixin
 
 from .._blas import serial_blas
 from .._checks import as_count, require_finite
+from .._jit.discriminants import class_scores
 from .._metrics import LARGEST_VALUE, resolve_metric
 from .._progress import Progress
 from .._scheduler import run_blocks
 from ..bayes._probabilities import as_probability
-from ..pairwise._euclidean import whitened
 from ._gaussian_rules import pooled_whitening
 from ._moments import class_moments
 from ._validation import all_or_nothing, check_choice, check_points
@@ -22,7 +22,7 @@ from ._validation import all_or_nothing, check_choice, check_points
 _FARTHEST = 1e300  # Stands for infinity, whose differences would be NaN.
 _ROUNDING = 1e-9
 _OFF_THE_SPAN = 1e-5
-_CACHED_VALUES = 1 << 15
+_CACHED_VALUES = 1 << 16
 
 
 class SingleHypothesisTest(OutlierMixin, BaseEstimator):
@@ -105,7 +105,7 @@ class SingleHypothesisTest(OutlierMixin, BaseEstimator):
 
     def score_samples(self, X: ArrayLike) -> NDArray[np.float64]:
         """Minus each row's distance, (n,)."""
-        points = check_points(self, X, reset=False)
+        points = check_points(self, X, reset=False, finite=False)
         if self._index is not None:
             return -self._to_neighbor(points)
         distances = self._lengths(points, self._whitening)
@@ -124,15 +124,15 @@ class SingleHypothesisTest(OutlierMixin, BaseEstimator):
         moments = class_moments(points, np.zeros(count, np.intp), 1, None, "shared", self.n_jobs)
         self._mean, covariance = moments.means[0], np.asarray(moments.covariances)
         with serial_blas:
-            self._whitening = pooled_whitening(covariance, np.zeros((1, features)), np.ones(1))[0]
-        rank = int(self._whitening.any(axis=0).sum())
+            whitening = pooled_whitening(covariance, np.zeros((1, features)), np.ones(1))[0]
+        self._whitening, rank = _triangular(whitening), int(whitening.any(axis=0).sum())
         self._flat_axes = None
         if rank < features:
             # A point that leaves the span of the data is as far out as any can be.
             deviation = np.sqrt(covariance.diagonal().clip(0))
             unit = np.where(deviation > 0, deviation, _ROUNDING * np.abs(self._mean) + 1e-140)
-            axes = np.linalg.qr(self._whitening * deviation[:, None], "complete")[0]
-            self._flat_axes = axes[:, rank:] / unit[:, None]
+            axes = np.linalg.qr(whitening * deviation[:, None], "complete")[0]
+            self._flat_axes = _triangular(axes[:, rank:] / unit[:, None])
             self._thickness = 10 * float(self._lengths(points, self._flat_axes).max())
         leverages = (1 + self._lengths(points, self._whitening) ** 2) / count
         alone = leverages > 1 - _OFF_THE_SPAN
@@ -160,20 +160,27 @@ class SingleHypothesisTest(OutlierMixin, BaseEstimator):
         found = self._index.query(points, self._k, threads=self.n_jobs, progress=self.progress)
         return found[0][:, -1]
 
-    def _lengths(self, points: NDArray, axes: NDArray) -> NDArray[np.float64]:
-        features = points.shape[1]
-        if axes.ndim != 2 or axes.shape[:1] != (features,) or self._mean.shape != (features,):
-            raise ValueError("the fitted model is damaged")
-        embed, squares = whitened(axes).embed, np.empty(len(points))
+    def _lengths(self, points: NDArray, factor: NDArray) -> NDArray[np.float64]:
+        """|factor @ (x - mean)| for each row, where `factor` is from `_triangular`."""
+        features, squares = points.shape[1], np.empty(len(points))
+        rule = self._mean, factor[None], np.zeros((1, len(factor))), np.zeros(1)
         size = max(96, _CACHED_VALUES // features)
 
         def work(start: int, stop: int) -> None:
             for first in range(start, stop, size):
                 rows = slice(first, min(first + size, stop))
-                squares[rows] = embed(
-                    np.ascontiguousarray(points[rows], np.float64), self._mean
-                ).norms
+                block = np.ascontiguousarray(points[rows], np.float64)
+                np.abs(class_scores("triangular", block, *rule)[0][0], out=squares[rows])
 
-        seconds = 1e-9 * (4 + features + axes.size / 20)
+        seconds = 1e-9 * (2 + features / 2 + factor.size / 50)
         run_blocks(work, len(points), seconds, threads=self.n_jobs, progress=self.progress)
-        return np.sqrt(np.fmin(squares, _FARTHEST))
+        if not squares.max(initial=0) <= _FARTHEST:
+            require_finite(points, "X", LARGEST_VALUE)
+            np.fmin(squares, _FARTHEST, out=squares)
+        return np.sqrt(squares, out=squares)
+
+
+def _triangular(axes: NDArray) -> NDArray[np.float64]:
+    """A map that gives the same lengths as `axes`, (features, rank), for half the work."""
+    with serial_blas:
+        return np.ascontiguousarray(np.linalg.qr(axes.T, "r"))
