@@ -17,6 +17,7 @@ full = pytest.mark.full
 @pytest.fixture
 def cluster(threads, tmp_path):
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path)}
+    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=threads, threads_per_worker=1, **options) as local, Client(local):
         yield
 
@@ -46,6 +47,7 @@ def sharded_scikit_learn(X, Q, k):
 @pytest.mark.parametrize(
     "size", [(100, 10), (50_000, 1000), pytest.param((200_000, 2000), marks=full)], ids=str
 )
+@pytest.mark.filterwarnings("ignore:Sending large graph")
 def test_dask_query(compare, rng, compute, size):
     points, Q = (rng.normal(size=(rows, 64)).astype(np.float32) for rows in size)
     X = da.from_array(points, (len(points) // 2, -1)).persist()

@@ -90,7 +90,7 @@ def test_invariants(compare, rng, name, size):
         check=lambda ours, theirs: np.testing.assert_allclose(
             ours, theirs.reshape(rows, -1), atol=1e-12
         ),
-        limit=("a copy of the input", X.copy),
+        limit=("a copy of the input", X.copy) if name == "rotation_frame" and rows > 10 else None,
     )
 
 

@@ -12,7 +12,7 @@ from .._scheduler import Schedule
 from .._threads import check_threads
 from ..search import NeighborIndex
 from ..search._inputs import Neighbours, as_points, check_k
-from ..search._stores import empty_store
+from ..search._stores import new_store
 from ._graphs import Graph, as_rows, chunks, frozen, rows_counted_from
 
 _MERGED_AT_ONCE = 8
@@ -74,7 +74,7 @@ class _Shard(NeighborIndex):
 
     def _build(self, points: NDArray, schedule: Schedule) -> Any:
         resolved: Any = self._metric
-        return empty_store(resolved, points).extended(points, schedule)
+        return new_store(resolved, points, schedule)
 
 
 def _estimate(*shards: NDArray, metric: str, params: dict[str, Any]) -> Metric:

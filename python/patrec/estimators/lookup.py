@@ -193,7 +193,8 @@ class LookupClassifier(ClassifierMixin, BaseEstimator):
         for positions, inputs in space.blocks(self.progress):
             found, codes = encode_labels(self, function(inputs), len(inputs))
             blocks.append((positions, found, codes.astype(np.min_scalar_type(len(found)))))
-        self.classes_ = np.unique(np.concatenate([found for _, found, _ in blocks]))
+        every = [found for _, found, _ in blocks]
+        self.classes_ = np.unique(np.concatenate(every)) if len(every) > 1 else every[0]
         decisions = np.empty(space.size + 1, np.min_scalar_type(len(self.classes_)))
         totals = np.zeros(len(self.classes_))
         for positions, found, codes in blocks:
@@ -204,7 +205,7 @@ class LookupClassifier(ClassifierMixin, BaseEstimator):
         self._categories, lows = [], []
         for levels in space.levels:
             run = levels.dtype.kind in "biu" and abs(int(levels[0])) < EXACT_INTEGERS / 2
-            run = run and (np.diff(levels.astype(np.int64)) == 1).all()
+            run = run and levels.tolist() == [*range(int(levels[0]), int(levels[0]) + len(levels))]
             self._categories.append(None if run else {v: i for i, v in enumerate(levels.tolist())})
             lows.append(int(levels[0]) if run else 0)
         self._cells = Grid(np.array(lows), np.array(space.shape))

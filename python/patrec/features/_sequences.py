@@ -1,0 +1,93 @@
+"""Reading sequences of tag sets, in the many forms that they come in."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
+from itertools import chain, count
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._progress import Progress, reporting
+
+_STEP = re.compile(r"\(([^()]*)\)|([^\s,()]+)|([()])")
+_BLOCK_SEQUENCES = 256
+
+
+class Sequences(NamedTuple):
+    """A block has each tag's position in `tags`, each step's size and each sequence's length."""
+
+    size: int
+    tags: list
+    blocks: list[tuple[NDArray, NDArray, NDArray]]
+
+
+def read_sequences(X: Any, progress: Progress) -> Sequences:
+    sequences, blocks = _sequences(X), []
+    codes: dict[Hashable, int] = defaultdict(count().__next__)
+    with reporting(progress) as report:
+        for start in range(0, len(sequences), _BLOCK_SEQUENCES):
+            block = sequences[start : start + _BLOCK_SEQUENCES]
+            steps = _steps(block)
+            sizes, tags = _lengths(steps), chain.from_iterable(steps)
+            try:
+                found = np.fromiter(map(codes.__getitem__, tags), np.intp, sizes.sum())
+            except TypeError:
+                found = np.array([codes[as_tag(tag)] for step in steps for tag in step], np.intp)
+            blocks.append((found, sizes, _lengths(block)))
+            if report:
+                report(start + len(block), len(sequences))
+    return Sequences(len(sequences), list(codes), blocks)
+
+
+def _sequences(X: Any) -> list:
+    """Return a list of sequences, each a collection of steps."""
+    if hasattr(X, "columns"):
+        if len(X.columns) != 1:
+            raise ValueError(f"X must be one column of sequences; it has {len(X.columns)}")
+        X = X[X.columns[0]]
+    elif isinstance(X, np.ndarray) and X.shape[1:] == (1,):
+        X = X[:, 0]
+    if isinstance(X, str | Mapping) or not isinstance(X, Iterable):
+        raise ValueError(f"X must be a list of sequences; got a {type(X).__name__}")
+    sequences = list(X)
+    if not set(map(type, sequences)) <= {list, tuple}:
+        for row, sequence in enumerate(sequences):
+            if isinstance(sequence, str):
+                sequences[row] = _parsed(sequence, row)
+            elif isinstance(sequence, Iterable) and not isinstance(sequence, set | frozenset):
+                sequences[row] = list(sequence)
+            else:
+                raise ValueError(
+                    f"row {row} of X must be a list of steps or text; got {sequence!r}"
+                )
+    return sequences
+
+
+def _parsed(text: str, row: int) -> list[list[str]]:
+    steps = _STEP.findall(text)
+    if any(stray for _, _, stray in steps):
+        raise ValueError(f"row {row} of X has unbalanced or nested brackets")
+    return [[*filter(None, map(str.strip, (inner or lone).split(",")))] for inner, lone, _ in steps]
+
+
+def _steps(sequences: list) -> list:
+    steps = list(chain.from_iterable(sequences))
+    if set(map(type, steps)) <= {list, tuple, set, frozenset}:
+        return steps
+    return [(s,) if isinstance(s, str) or not isinstance(s, Iterable) else tuple(s) for s in steps]
+
+
+def _lengths(collections: list) -> NDArray[np.intp]:
+    return np.fromiter(map(len, collections), np.intp, len(collections))
+
+
+def as_tag(tag: Any) -> Hashable:
+    """JSON turns a pair into a list."""
+    pair = tuple(tag) if isinstance(tag, list | np.ndarray) else tag
+    try:
+        hash(pair)
+    except TypeError:
+        raise ValueError(f"a tag must be a string or a pair (skill, level); got {tag!r}") from None
+    return pair
