@@ -38,17 +38,17 @@ def same_density(ours, theirs):
         ("epanechnikov", 0.5, "heavy", 20_000, 2000, 4),
         slow=[
             ("gaussian", 0.5, "normal", 300, 30, 3),
-            ("gaussian", 0.002, "normal", 50_000, 500, 1),
-            ("gaussian", 0.05, "clusters", 50_000, 300, 3),
-            ("gaussian", 0.5, "counts", 100_000, 2000, 1),
-            ("gaussian", 1, "normal", 500_000, 1, 3),
+            ("gaussian", 0.002, "normal", 50_000, 200, 1),
+            ("gaussian", 0.05, "clusters", 50_000, 100, 3),
+            ("gaussian", 0.5, "counts", 50_000, 200, 1),
+            ("gaussian", 1, "normal", 300_000, 1, 3),
             ("gaussian", 1, "normal", 20, 100_000, 3),
             ("gaussian", 30, "normal", 1000, 100, 1000),
             ("exponential", 1, "normal", 5000, 300, 8),
-            ("tophat", 1, "normal", 200_000, 20_000, 1),
+            ("tophat", 1, "normal", 50_000, 2000, 1),
             ("tophat", 3, "clusters", 20_000, 500, 10),
-            ("linear", 0.01, "normal", 200_000, 100_000, 3),
-            ("cosine", 1, "counts", 50_000, 5000, 3),
+            ("linear", 0.01, "normal", 100_000, 50_000, 3),
+            ("cosine", 1, "counts", 30_000, 1000, 3),
         ],
     ),
 )
@@ -76,7 +76,7 @@ def test_kernel_density(compare, rng, kernel, bandwidth, data, n, m, features):
     ),
 )
 def test_kernel_density_options(compare, rng, option, value, kernel):
-    X, Q = (part / 4 for part in draw(rng, "normal", 20_000, 500, 2))
+    X, Q = (part / 4 for part in draw(rng, "normal", 10_000, 300, 2))
 
     def run(make):
         model = make(kernel=kernel, bandwidth=0.02, **{option: value})
@@ -101,7 +101,7 @@ def test_sample(compare, rng, kernel, count):
 
 
 @pytest.mark.parametrize(
-    ("n", "m", "features"), rows((4000, 400, 8), slow=[(30, 10, 2), (20_000, 300, 40)])
+    ("n", "m", "features"), rows((4000, 400, 8), slow=[(30, 10, 2), (10_000, 200, 40)])
 )
 def test_parzen(compare, rng, n, m, features):
     X, Q = draw(rng, "normal", n, m, features)

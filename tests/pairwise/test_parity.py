@@ -128,3 +128,36 @@ def test_haversine(dtype, threads, rng):
     Y = np.vstack([X + rng.normal(size=X.shape) * 10.0 ** -rng.integers(1, 12, (40, 1)), X])
     actual = patrec.distance_matrix(X, Y.astype(dtype), "haversine", threads=threads)
     assert_distances_close(actual, reference.distance_matrix(X, Y.astype(dtype), "haversine"))
+
+
+@pytest.mark.parametrize("kind", ["uint8", "int8", "bool"])
+@pytest.mark.parametrize("shape", [(3, 70, 50), (131, 77, 256), (600, 23, 1100)])
+def test_bytes_give_the_bits_that_float64_does(kind, shape, threads, rng):
+    extremes = {"uint8": [0, 1, 255], "int8": [-128, 127], "bool": [0, 1]}[kind]
+    X, Y = (rng.choice(extremes, (count, shape[2])).astype(kind) for count in shape[:2])
+    X[0], Y[0] = extremes[0], extremes[-1]
+    for metric in "euclidean", "chebyshev":
+        expected = patrec.distance_matrix(X.astype(float), Y, metric)
+        np.testing.assert_array_equal(
+            patrec.distance_matrix(X, Y, metric, threads=threads), expected
+        )
+    expected = X.astype(float) @ X.T
+    np.testing.assert_array_equal(
+        patrec.kernel_matrix(X, None, "linear", threads=threads), expected
+    )
+
+
+@pytest.mark.parametrize("features", [3, 41])
+@pytest.mark.parametrize("few", [1, 3])
+def test_cosines_of_few_rows_with_many(few, features, dtype, threads, rng):
+    Y = rng.normal(size=(17_000 // features, features)).astype(dtype)
+    Y[2], Y[5], Y[6], Y[-1] = 0, Y[0] * 1e-25, Y[0] + 1e-3 * Y[6], Y[0] + 0.02 * Y[-1]
+    X, shown = Y[:few], [*range(20), -2, -1]
+    distances = reference.distance_matrix(X, Y[shown], "cosine")
+    for D in (
+        patrec.distance_matrix(X, Y, "cosine", threads=threads),
+        patrec.distance_matrix(Y, X, "cosine", threads=threads).T,
+    ):
+        assert_distances_close(D[:, shown], distances, 1e-30)
+    K = patrec.kernel_matrix(X, Y, "cosine", threads=threads)
+    assert_kernels_close(K[:, shown], reference.kernel_matrix(X, Y[shown], "cosine"))

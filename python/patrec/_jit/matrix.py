@@ -1,5 +1,6 @@
 """The one tiled driver behind every kernel and distance matrix."""
 
+import copy
 import functools
 import struct
 from typing import Any, NamedTuple
@@ -15,11 +16,12 @@ from .stages import address_of, free, malloc, run_stage, stage
 from .tiles import TILE_ROWS, TILE_VECTORS
 from .vectors import VECTOR_BYTES
 
-DEPTH = 256  # Features summed at a time.
+DEPTH = 256  # Features summed at a time. So many squares of bytes add up exactly in float32.
 _PANEL_BYTES = 256 << 10  # Packed columns stay in the second-level cache,
 _TILE_BYTES = 24 << 10  # and a tile stays in the first.
 _ROWS_PER_PACKING = 576
 _LONG_ROW_VALUES = 1 << 14  # Fewer do not repay compiling for a single row.
+_WHOLE_TERMS = "product", "square", "absolute", "largest", "unequal"
 _STRIP_BYTES = TILE_VECTORS * VECTOR_BYTES
 
 _OUT_OF_BOUNDS, _MISMATCH, _NO_MEMORY = -1, -2, -3
@@ -86,8 +88,9 @@ class Recipe:
         constants = exponent, factor, offset, share, floor, reach
         program = struct.pack(layout, *stages, *addresses, rank, features, *constants)
         self.program = np.frombuffer(program, np.int64)
+        self.constants = self.program[_CONSTANTS:].view(dtype)
         self._formula = term, whole_exponent, finish, degree
-        self.driver, self._no_bounds = _driver(dtype), empty_vector(dtype)
+        self.driver, self._no_bounds = _driver(dtype, dtype), empty_vector(dtype)
 
     def fill(self, x: Points, y: Points, out: NDArray, bounds: NDArray | None = None) -> int:
         """Write (len(x), len(y)) entries into rows with unit stride; count those recomputed.
@@ -97,9 +100,8 @@ class Recipe:
         if bounds is None:
             bounds = self._no_bounds
         elif self._suits_single_row(x.values, y.values, out) and len(bounds) == 3:
-            constants = self.program[_CONSTANTS:].view(out.dtype)
-            fill = row_filler(out.dtype, *self._formula)
-            if fill(x.values[0], y.values, constants, bounds, out[0]):
+            fill = row_filler(out.dtype, False, *self._formula)
+            if fill(x.values[0], y.values, self.constants, bounds, out[0]):
                 raise OutOfBounds
             return 0
         repairs = self.driver(*x, *y, out, self.program, bounds)
@@ -110,6 +112,18 @@ class Recipe:
         if repairs < 0:
             raise ValueError("the points, the formula and the result do not match")
         return repairs
+
+    def for_bytes(self) -> "Recipe | None":
+        """The same float64 results, twice as fast, from bytes that are held as float32."""
+        term, single = self._formula[0], np.dtype(np.float32)
+        if term not in _WHOLE_TERMS or self.program[_SETTLE] or self.program[_SCALES]:
+            return None
+        recipe = copy.copy(self)
+        recipe.program = self.program.copy()
+        recipe.program[_PACK] = stage(tiles.pack, single, False)
+        recipe.program[_ACCUMULATE] = stage(tiles.accumulate, single, term, 0, False, True)
+        recipe.driver, recipe._no_bounds = _driver(single, np.dtype(float)), empty_vector(single)
+        return recipe
 
     def _suits_single_row(self, x: NDArray, y: NDArray, out: NDArray) -> bool:
         if out.shape != (1, len(y)) or x.shape != (1, y.shape[1]) or y.size < _LONG_ROW_VALUES:
@@ -165,7 +179,7 @@ def _stages(
     return (
         stage(tiles.check, dtype),
         stage(tiles.pack, dtype, False),
-        stage(tiles.accumulate, dtype, term, exponent, scaled),
+        stage(tiles.accumulate, dtype, term, exponent, scaled, False),
         stage(tiles.settle, dtype, term == "product") if repair else 0,
         rows.repair(repair, dtype).address if repair else 0,
         stage(tiles.finish, dtype, finish, degree),
@@ -173,8 +187,8 @@ def _stages(
 
 
 @functools.cache
-def _driver(dtype: np.dtype) -> Any:
-    vector, out = array_type(dtype, 1), array_type(dtype, 2, "A", writable=True)
+def _driver(dtype: np.dtype, out_dtype: np.dtype) -> Any:
+    vector, out = array_type(dtype, 1), array_type(out_dtype, 2, "A", writable=True)
     points = array_type(dtype, 2), vector, array_type(dtype, 2)
     return jit(_fill, signature=(*points, *points, out, array_type(np.int64, 1), vector))
 
@@ -199,7 +213,7 @@ def _fill(
     )
     fits = (features == y_features) & (features > 0) & (source_features == y_source.shape[1])
     fits &= (out.shape[0] == count) & (out.shape[1] == others)
-    fits &= (out.strides[1] == size) | (others <= 1) | (count == 0)
+    fits &= (out.strides[1] == out.itemsize) | (others <= 1) | (count == 0)
     fits &= (program[_FEATURES] == 0) | (program[_FEATURES] == source_features)
     fits &= (program[_SCALES] == 0) | (features == source_features)
     fits &= (x_source.shape[0] == count) & (y_source.shape[0] == others) & (source_features > 0)
@@ -214,7 +228,7 @@ def _fill(
     width, height = row_bytes // size, _TILE_BYTES // (row_bytes * TILE_ROWS) * TILE_ROWS
     waiting = features > DEPTH  # Partial sums then wait in place for the next features.
     sum_rows = min(count, _ROWS_PER_PACKING if waiting else height)
-    scratch = malloc(VECTOR_BYTES + row_bytes * (deepest + sum_rows))
+    scratch = malloc(VECTOR_BYTES + row_bytes * deepest + width * sum_rows * out.itemsize)
     if not scratch:
         return _NO_MEMORY
     panels, check, repairs, outside = (scratch | VECTOR_BYTES - 1) + 1, program[_CHECK], 0, 0
@@ -235,7 +249,9 @@ def _fill(
                 )
                 for row in range(top, bottom, height):
                     rows = min(height, bottom - row)
-                    sums = panels + row_bytes * deepest + (row - top) * waiting * stride * size
+                    sums = (
+                        panels + row_bytes * deepest + (row - top) * waiting * stride * out.itemsize
+                    )
                     tile = sums, stride, rows, columns
                     run_stage(
                         program[_ACCUMULATE],
@@ -252,7 +268,7 @@ def _fill(
                             (source_features, constants),
                             (program[_REPAIR], program[_MAPPING], program[_RANK]),
                         )
-                    target = address_of(out, row, left), out.strides[0] // size
+                    target = address_of(out, row, left), out.strides[0] // out.itemsize
                     run_stage(program[_FINISH], tile, constants, target)
     free(scratch)
     return _OUT_OF_BOUNDS if outside else repairs

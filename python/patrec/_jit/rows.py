@@ -9,6 +9,7 @@ from numba import njit, types
 from numpy.typing import NDArray
 
 from .compiler import REORDER, array_type, callback, jit
+from .stages import pointer_to
 
 _NEAR_UNDERFLOW, _BOOST = 1e-250, 2.0**600
 
@@ -50,6 +51,30 @@ def _rescale_minkowski(x: Any, y: Any, scales: Any, p: float, least: float, out:
             out[i, j] = unit * total ** (1 / p)
 
 
+def take_roots(out: NDArray, factor: float, x_terms: NDArray, y_terms: NDArray) -> bool:
+    """out = sqrt(max(0, x_terms[:, None] + y_terms + factor * out)); return if all was finite."""
+    if out.shape != (len(x_terms), len(y_terms)) or (out.shape[1] > 1 and out.strides[1] != 8):
+        raise ValueError("the terms and the result do not match")
+    return _root_taker()(out, factor, x_terms, y_terms)
+
+
+@functools.cache
+def _root_taker() -> Any:
+    out, terms = array_type(float, 2, "A", writable=True), array_type(float, 1)
+    return jit(_take_roots, signature=(out, types.float64, terms, terms))
+
+
+def _take_roots(out: Any, factor: float, x_terms: Any, y_terms: Any) -> bool:
+    finite = True
+    for i in range(len(x_terms)):
+        row, x_term = pointer_to(out, i), x_terms[i]
+        for j in range(len(y_terms)):
+            square = (x_term + y_terms[j]) + factor * row[j]
+            finite &= abs(square) < math.inf
+            row[j] = math.sqrt(square if square > 0 else 0.0)
+    return finite
+
+
 def fill_pairs(function: Any, arguments: tuple, x: Any, y: Any, out: Any) -> None:
     for i in range(out.shape[0]):
         for j in range(out.shape[1]):
@@ -75,20 +100,20 @@ def repair(name: str, dtype: np.dtype) -> Any:
 def _normaliser(dtype: np.dtype) -> Any:
     results = array_type(dtype, 2, writable=True), array_type(bool, 1, writable=True)
     signature = (array_type(dtype, 2), types.boolean, array_type(float, 1), *results)
-    return jit(_normalise, signature=signature, _nrt=False)
+    return jit(_normalise, signature=signature)
 
 
 def _normalise(points: Any, centred: bool, origin: Any, units: Any, empty: Any) -> None:
     features = points.shape[1]
     for i in range(len(points)):
-        point = points[i]
+        point = pointer_to(points, i)
         mean, boost, inverse = _direction(point, features, centred)
         empty[i] = inverse == 0
         for k in range(features):
             units[i, k] = (point[k] - mean) * boost * inverse - origin[k]
 
 
-@jit(fastmath=REORDER, forceinline=True, _nrt=False)
+@jit(fastmath=REORDER, forceinline=True)
 def _direction(x: Any, features: int, centred: bool) -> tuple[float, float, float]:
     """The unit vector is (x - mean) * boost * inverse. `inverse` is 0 where there is none."""
     mean = 0.0
@@ -103,7 +128,7 @@ def _direction(x: Any, features: int, centred: bool) -> tuple[float, float, floa
     return mean, boost, 1 / math.sqrt(squares) if squares else 0.0
 
 
-@jit(fastmath=REORDER, forceinline=True, _nrt=False)
+@jit(fastmath=REORDER, forceinline=True)
 def _sum_of_squares(x: Any, features: int, mean: float, boost: float) -> float:
     squares = 0.0
     for k in range(features):

@@ -102,6 +102,18 @@ def address_of(typing_context: Any, array: Any, *position: Any) -> Any:
     return types.int64(array, indices), generate
 
 
+@intrinsic
+def pointer_to(typing_context: Any, array: Any, row: Any) -> Any:
+    """In Numba code, a pointer to a row. Unlike a view, it is contiguous and costs nothing."""
+    pointer = types.CPointer(array.dtype)
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, array, arguments[0], [arguments[1]])
+        return builder.inttoptr(address, context.get_value_type(pointer))
+
+    return pointer(array, types.int64), generate
+
+
 @intrinsic(prefer_literal=True)
 def stack_array(typing_context: Any, length: Any, like: Any) -> Any:
     """In Numba code, a pointer to a constant number of unset values of the type of `like`."""

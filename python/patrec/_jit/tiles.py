@@ -96,6 +96,7 @@ def accumulate(
     term: str,
     whole_exponent: int,
     scaled: bool,
+    widened: bool,
     x: Pointer,
     x_stride: Value,
     rows: Value,
@@ -109,11 +110,15 @@ def accumulate(
 ) -> None:
     """Sum `term` over `depth` features into a (rows, vectors * lanes) tile, or add to it.
 
-    Every entry sees the same operations in the same order, wherever it lies.
+    Every entry sees the same operations in the same order, wherever it lies. With `widened`,
+    the points are float32 and the tile is float64.
     """
     exponent = whole_exponent or code.splat(constants[EXPONENT])
     # A long formula needs the registers for itself.
     most_rows = 1 if term == "power" else 3 if term in ("chi2", "whole power") else TILE_ROWS
+
+    wide = Code(code.builder, "float64") if widened else code
+    tile = Pointer(wide, wide.emit("bitcast", tile, wide.real.as_pointer()))
 
     def add(total: Value, a: Value, b: Value, feature: Value) -> Value:
         return add_term(term, total, a, b, exponent, scales[feature] if scaled else None)
@@ -122,15 +127,15 @@ def accumulate(
         x_rows = [x + (row + i) * x_stride for i in range(height)]
         for vector, width in code.groups(vectors, TILE_VECTORS):
             columns = [panels + (vector + j) * depth * code.lanes for j in range(width)]
-            totals = sum_terms(code, x_rows, columns, depth, add)
-            cells = {
-                total: tile + ((row + i) * vectors + vector + j) * code.lanes
-                for (i, j), total in totals.items()
-            }
+            cells = []
+            for (i, j), total in sum_terms(code, x_rows, columns, depth, add).items():
+                cell = tile + ((row + i) * vectors + vector + j) * code.lanes
+                parts = code.widen(total.get(), wide) if widened else [total.get()]
+                cells += [(cell + k * wide.lanes, Variable(part)) for k, part in enumerate(parts)]
             with code.when(resume > 0):
-                for total, cell in cells.items():
+                for cell, total in cells:
                     total.set(combine_totals(term, total.get(), cell.load()))
-            for total, cell in cells.items():
+            for cell, total in cells:
                 cell.store(total.get())
 
 

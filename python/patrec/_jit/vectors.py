@@ -208,6 +208,11 @@ class Code:
     def shuffle(self, a: Value, b: Value, lanes: list[int]) -> Value:
         return self.emit("shuffle_vector", a, b, ir.VectorType(_LANE, len(lanes))(lanes))
 
+    def widen(self, value: Value, wide: "Code") -> list[Value]:
+        """A vector of float32 as two of float64."""
+        halves = (list(range(start, start + wide.lanes)) for start in (0, wide.lanes))
+        return [wide.emit("fpext", self.shuffle(value, value, h), wide.vector) for h in halves]
+
     def first(self, count: Value) -> Value:
         """The mask of the first `count` lanes."""
         positions = Value(self, self.integers(list(range(self.lanes))))

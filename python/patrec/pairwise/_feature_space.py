@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._jit.matrix import Recipe, plain
+from .._jit.rows import take_roots
 from .._kernels import resolve_kernel
 from ._kernel_plans import combine, decaying_plan, kernel_plan, unit_vectors
 from ._plan import DOUBLE, Plan, Task, Tiled, take
@@ -15,7 +16,11 @@ _DIAGONAL_ROWS = 32
 
 
 def feature_space_plan(kernel: Any, params: Mapping[str, Any], task: Task) -> Plan:
-    return _Root(_squares(kernel, params, task.in_double()))
+    squares = _squares(kernel, params, task.in_double())
+    if isinstance(squares, _ThreeTerms):
+        squares.rooted = True
+        return squares
+    return _Root(squares)
 
 
 def _squares(kernel: Any, params: Mapping[str, Any], task: Task) -> Plan:
@@ -39,19 +44,24 @@ class _Derived(Plan):
         self.commutes = inner.commutes
 
 
+def _root(out: NDArray, factor: float, x_terms: NDArray, y_terms: NDArray) -> None:
+    if not take_roots(out, factor, x_terms, y_terms):
+        raise ValueError("the kernel overflows or gives NaN on these points")
+
+
 class _Root(_Derived):
     def prepare(self, rows: NDArray) -> Any:
         return self._inner.prepare(rows)
 
     def fill(self, x: Any, y: Any, out: NDArray) -> None:
         self._inner.fill(x, y, out)
-        if not np.isfinite(out.max()):
-            raise ValueError("the kernel overflows or gives NaN on these points")
-        np.sqrt(np.maximum(out, 0, out=out), out=out)
+        _root(out, 1.0, np.zeros(out.shape[0]), np.zeros(out.shape[1]))
 
 
 class _ThreeTerms(_Derived):
     """k(x, x) comes from the same code as k(x, y), so that equal rows cancel exactly."""
+
+    rooted = False
 
     def __init__(self, inner: Plan) -> None:
         super().__init__(inner)
@@ -69,6 +79,9 @@ class _ThreeTerms(_Derived):
 
     def fill(self, x: Any, y: Any, out: NDArray) -> None:
         self._inner.fill(x[0], y[0], out)
+        if self.rooted:
+            _root(out, -2.0, x[1], y[1])
+            return
         with np.errstate(invalid="ignore", over="ignore"):
             out *= -2
             out += x[1][:, None] + y[1]

@@ -40,7 +40,7 @@ def kernel_plan(kernel: Any, params: Mapping[str, Any], task: Task, steady: bool
         return _inner_product(name, task, **values)
     if name == "cosine":
         recipe = Recipe(task.dtype, "product", "clip", 1.0, 1.0)
-        return Tiled(task, recipe, prepare=unit_vectors, row_steps=100)
+        return Tiled(task, recipe, prepare=unit_vectors, row_steps=100, cosine_term="product")
     return decaying_plan(name, values, task, steady)
 
 
@@ -167,20 +167,21 @@ class Constant(Plan):
     seconds = 1e-10
 
     def __init__(self, value: float, task: Task) -> None:
-        self.dtype, self.bounds, self._value = task.dtype, WIDEST[task.dtype], value
+        self.dtype, self.bounds, self.value = task.dtype, WIDEST[task.dtype], value
 
     def prepare(self, rows: NDArray) -> Any:
         return rows
 
     def fill(self, x: Any, y: Any, out: NDArray) -> None:
-        out.fill(self._value)
+        out.fill(self.value)
 
 
 class Combined(Plan):
     """The sum or product of plans of one precision."""
 
     def __init__(self, operation: np.ufunc, parts: list[Plan]) -> None:
-        self._operation, self._parts, self.dtype = operation, parts, parts[0].dtype
+        self._operation, self.dtype = operation, parts[0].dtype
+        self._parts = sorted(parts, key=lambda part: isinstance(part, Constant))
         lowest, highest, smallest = zip(*(part.bounds for part in parts), strict=True)
         self.bounds = Bounds(max(lowest), min(highest), max(smallest))
         self.seconds = sum(part.seconds + 3e-10 for part in parts)
@@ -194,8 +195,11 @@ class Combined(Plan):
         self._parts[0].fill(x[0], y[0], out)
         term = np.empty(out.shape, self.dtype)
         for part, x_part, y_part in zip(self._parts[1:], x[1:], y[1:], strict=True):
-            part.fill(x_part, y_part, term)
-            self._operation(out, term, out=out)
+            if isinstance(part, Constant):
+                self._operation(out, part.value, out=out)
+            else:
+                part.fill(x_part, y_part, term)
+                self._operation(out, term, out=out)
 
 
 def combine(operation: np.ufunc, terms: list, task: Task, make: Callable[..., Plan]) -> Plan:

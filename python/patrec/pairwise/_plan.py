@@ -76,8 +76,13 @@ class Tiled(Plan):
         row_steps: float = 0,
         after: Callable[[Any, Any, NDArray], object] | None = None,
         after_seconds: float = 0,
+        cosine_term: str = "",
     ) -> None:
-        """`steps` and `row_steps` count arithmetic per feature, for an entry and for a row."""
+        """`steps` and `row_steps` count arithmetic per feature, for an entry and for a row.
+
+        For a cosine, `cosine_term` is the term that its recipe finishes, of two unit vectors.
+        """
+        self.cosine_term = cosine_term
         self.dtype, self.bounds = task.dtype, bounds or WIDEST[task.dtype]
         self.recipe, self._prepare, self._after = recipe, prepare, after
         step_seconds = VECTOR_SECONDS * task.dtype.itemsize / VECTOR_BYTES
@@ -94,22 +99,6 @@ class Tiled(Plan):
         if self._after:
             self._after(x, y, out)
         return repairs
-
-
-class CheckedInPassing(Plan):
-    """A recipe alone that checks the points as it reads them, for points that are read once."""
-
-    single_pass = True
-
-    def __init__(self, plan: Tiled) -> None:
-        self.dtype, self.bounds, self.seconds = plan.dtype, plan.bounds, plan.seconds
-        self._recipe, self._bounds = plan.recipe, np.array(plan.bounds, plan.dtype)
-
-    def load(self, rows: NDArray) -> Any:
-        return plain(np.ascontiguousarray(rows, self.dtype))
-
-    def fill(self, x: Any, y: Any, out: NDArray) -> None:
-        self._recipe.fill(x, y, out, self._bounds)
 
 
 def take(points: Any, rows: slice) -> Any:

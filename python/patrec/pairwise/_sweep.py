@@ -13,7 +13,8 @@ from .._jit.matrix import OutOfBounds, has_plain_rows, transpose
 from .._metrics import LARGEST_VALUE
 from .._progress import Progress, Report, reporting
 from .._threads import check_threads
-from ._plan import CheckedInPassing, Plan, Task, Tiled, take
+from ._plan import Plan, Task, take
+from ._special_plans import THIN, CheckedInPassing, specialised
 
 Result = TypeVar("Result")
 Visit = Callable[[Any, Any, slice, slice], Any]
@@ -21,7 +22,6 @@ Visit = Callable[[Any, Any, slice, slice], Any]
 _TILE_ENTRIES = 1 << 17  # For a tile that is read back.
 _GROUP_BYTES = 1 << 20  # For rows that are copied and then used.
 _MANY_ROWS, _ENOUGH_ROWS = 576, 192  # To pay for packing the columns.
-_THIN = 16
 _FEW_COLUMNS = 4  # Too few to fill a vector.
 _READ_SECONDS = 4e-11  # Per byte.
 
@@ -31,17 +31,11 @@ def with_enough_precision(
 ) -> Result:
     """Values are checked as they are read, so rare ones mean a second run, in float64."""
 
-    def planned(task: Task) -> Plan:
-        plan, thin = make_plan(task), 0 < min(len(task.X), len(task.Y)) <= _THIN
-        if thin and isinstance(plan, Tiled) and plan.is_recipe_alone:
-            return CheckedInPassing(plan)
-        return plan
-
     try:
-        return run(planned(task))
+        return run(specialised(make_plan(task), task))
     except OutOfBounds:
         pass
-    plan = planned(task.in_double())
+    plan = specialised(make_plan(task.in_double()), task)
     require_valid(task, plan)
     return run(plan)
 
@@ -92,7 +86,7 @@ def _tiling(
     if isinstance(plan, CheckedInPassing):
         if streamed.dtype == plan.dtype and streamed.flags.c_contiguous:
             group = len(streamed)
-    elif held > _THIN:
+    elif held > THIN:
         group = _ENOUGH_ROWS if upper else max(group, _MANY_ROWS)
     if small:
         group = min(group, max(_ENOUGH_ROWS, _TILE_ENTRIES // span))
