@@ -45,8 +45,8 @@ def build_search(points: Any, metric: Any, params: Mapping[str, Any], **run: Any
 class ComputedSearch:
     """Compares each query with every point, by a callable or by a metric of scikit-learn's."""
 
-    def __init__(self, points: NDArray, metric: Any, params: Mapping[str, Any]) -> None:
-        self.metric, self.metric_params = metric, dict(params)
+    def __init__(self, points: NDArray, metric: Any, metric_params: Mapping[str, Any]) -> None:
+        self.metric, self.metric_params = metric, dict(metric_params)
         if metric == "pyfunc":
             self.metric = self.metric_params.pop("func", None)
         self.points = self._checked(points).copy()
@@ -95,24 +95,23 @@ class PrecomputedSearch:
     """
 
     def __init__(self, distances: Any) -> None:
-        self.count = distances.shape[0]
+        """`distances` is square: dense, sparse, or a CSR matrix's (data, indices, offsets)."""
+        if isinstance(distances, tuple):
+            distances = _graph(distances)
         if issparse(distances):
-            self.stored: Any = _sorted_rows(distances, leave_out_self=False)
+            self.distances: Any = _sorted_rows(distances, leave_out_self=False)
         else:
-            self.stored = _non_negative(distances).copy()
-        if distances.shape[1] != self.count:
+            self.distances = _non_negative(distances).copy()
+        if distances.shape[0] != distances.shape[1]:
             raise ValueError(f"a precomputed X must be square; got shape {distances.shape}")
 
     def __len__(self) -> int:
-        return self.count
+        stored = self.distances
+        return len(stored[2]) - 1 if isinstance(stored, tuple) else len(stored)
 
     @property
     def points(self) -> Any:
-        if isinstance(self.stored, np.ndarray):
-            return self.stored
-        graph = csr_array(self.stored, shape=(self.count, self.count))
-        graph.check_format()
-        return graph
+        return _graph(self.distances) if isinstance(self.distances, tuple) else self.distances
 
     def add(self, points: NDArray, **run: Any) -> None:
         raise ValueError('partial_fit cannot be used with metric="precomputed"')
@@ -123,7 +122,7 @@ class PrecomputedSearch:
     def query_radius(self, Q: Any, radius: Any, **run: Any) -> tuple[NDArray, ...]:
         rows = self.points if Q is None else Q
         if not issparse(rows):
-            index = MatrixIndex(np.asarray, self.count)
+            index = MatrixIndex(np.asarray, len(self))
             return index.query_radius(_non_negative(rows), radius, leave_out_self=Q is None, **run)
         distances, indices, offsets = _sorted_rows(rows, leave_out_self=Q is None)
         within = distances <= np.repeat(np.broadcast_to(radius, rows.shape[0]), np.diff(offsets))
@@ -194,6 +193,12 @@ def _nearest_in_rows(
         )
     first = offsets[:-1, None] + np.arange(k)
     return distances[first], indices[first]
+
+
+def _graph(arrays: tuple[NDArray, ...]) -> Any:
+    graph = csr_array(arrays, shape=(len(arrays[2]) - 1,) * 2)
+    graph.check_format()
+    return graph
 
 
 def _sorted_rows(graph: Any, leave_out_self: bool) -> tuple[NDArray, NDArray, NDArray]:

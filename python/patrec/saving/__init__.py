@@ -1,0 +1,44 @@
+"""Saving and loading, as plain arrays with no pickle."""
+
+import os
+from typing import Any
+
+from .._atomic import replacing
+from .._progress import Progress
+from . import _container
+from ._values import Encoder, decode
+
+__all__ = ["load", "save"]
+
+
+def save(
+    obj: object, path: str | os.PathLike, *, threads: int | None = None, progress: Progress = None
+) -> None:
+    """Write an index, a patch table, an estimator or a list or dict of those to `path`.
+
+    The file appears whole or not at all. Anything that is not plain data, such as a function or
+    another library's estimator, is a ValueError that says where it is.
+    """
+    encoder = Encoder()
+    try:
+        content = encoder.encode(obj, "obj")
+    except RecursionError:
+        raise ValueError("cannot save obj: it contains itself, or is nested too deeply") from None
+    with replacing(path) as file:
+        _container.write(file, content, encoder.arrays, threads, progress)
+
+
+def load(path: str | os.PathLike, *, threads: int | None = None, progress: Progress = None) -> Any:
+    """Read what `save` wrote. No code from the file runs.
+
+    A file that is truncated, altered, of another format or from a newer patrec is a ValueError.
+    """
+    name = os.fspath(path)
+    with open(name, "rb") as file:
+        try:
+            content, arrays = _container.read(file, threads, progress)
+            return decode(content, arrays, threads)
+        except ValueError as error:
+            raise ValueError(f"cannot load {name!r}: {error}") from error
+        except (TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
+            raise ValueError(f"cannot load {name!r}: it is malformed ({error!r})") from error
