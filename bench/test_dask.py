@@ -14,26 +14,31 @@ import patrec
 full = pytest.mark.full
 
 
-@pytest.fixture
-def cluster(threads, tmp_path):
-    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path)}
+@pytest.fixture(scope="module")
+def client(threads, tmp_path_factory):
+    options = {"host": "127.0.0.1", "local_directory": str(tmp_path_factory.mktemp("dask"))}
     options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=threads, threads_per_worker=1, **options) as local, Client(local):
-        yield
+    with (
+        LocalCluster(n_workers=threads, threads_per_worker=1, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        # The workers' imports are no part of any row.
+        client.run(lambda: repr([NearestNeighbors, patrec.dask.query]))
+        yield client
 
 
-@pytest.fixture(params=["threads", pytest.param("cluster", marks=full)])
+@pytest.fixture
 def compute(request, threads):
-    if request.param == "cluster":
-        request.getfixturevalue("cluster")
-
+    on_cluster = getattr(request, "param", None) == "cluster"
+    scheduler = request.getfixturevalue("client") if on_cluster else "threads"
     pools = ThreadpoolController()
 
     def run(*lazy):
-        with pools.limit(limits=1), dask.config.set(num_workers=threads):
+        with pools.limit(limits=1):
             return dask.compute(*lazy)
 
-    return run
+    with dask.config.set(scheduler=scheduler, num_workers=threads):
+        yield run
 
 
 def sharded_scikit_learn(X, Q, k):
@@ -44,22 +49,6 @@ def sharded_scikit_learn(X, Q, k):
     return dask.delayed(lambda parts: np.sort(np.hstack(parts))[:, :k])(found)
 
 
-@pytest.mark.parametrize(
-    "size", [(100, 10), (50_000, 1000), pytest.param((200_000, 2000), marks=full)], ids=str
-)
-@pytest.mark.filterwarnings("ignore:Sending large graph")
-def test_dask_query(compare, rng, compute, size):
-    points, Q = (rng.normal(size=(rows, 64)).astype(np.float32) for rows in size)
-    X = da.from_array(points, (len(points) // 2, -1)).persist()
-    compare(
-        lambda: compute(*patrec.dask.query(X, Q, 10))[0],
-        {"Dask and scikit-learn": lambda: compute(sharded_scikit_learn(X, Q, 10))[0]},
-        check=lambda ours, theirs: np.testing.assert_allclose(ours, theirs, rtol=1e-4),
-        limit=("one process", lambda: patrec.NeighborIndex(points).query(Q, 10)),
-    )
-
-
-@pytest.mark.parametrize("compute", ["threads"], indirect=True)
 @pytest.mark.parametrize("rows", [pytest.param(10, marks=full), 4000])
 @pytest.mark.parametrize(
     ("name", "peer"), [("kernel_matrix", rbf_kernel), ("distance_matrix", euclidean_distances)]
@@ -79,7 +68,6 @@ def test_dask_matrix_row_sums(compare, rng, compute, name, peer, rows):
     )
 
 
-@pytest.mark.parametrize("compute", ["threads"], indirect=True)
 @pytest.mark.parametrize("name", ["trap", "classify_edges"])
 def test_dask_pages(compare, rng, compute, name):
     page = rng.choice(np.uint8([0, 100, 255]), (40, 40, 4)).repeat(100, axis=0).repeat(100, axis=1)
@@ -103,4 +91,28 @@ def test_dask_pages(compare, rng, compute, name):
         },
         check=np.testing.assert_array_equal,
         limit=("one process and joining the tiles", lambda: (whole(page), compute(done))),
+    )
+
+
+# Last, so that the cluster's idle workers disturb no other row.
+@pytest.mark.filterwarnings("ignore:Sending large graph")
+@pytest.mark.parametrize(
+    ("compute", "size"),
+    [
+        ("threads", (100, 10)),
+        ("threads", (50_000, 1000)),
+        pytest.param("threads", (200_000, 2000), marks=full),
+        pytest.param("cluster", (200_000, 2000), marks=full),
+    ],
+    indirect=["compute"],
+    ids=str,
+)
+def test_dask_query(compare, rng, compute, size):
+    points, Q = (rng.normal(size=(rows, 64)).astype(np.float32) for rows in size)
+    X = da.from_array(points, (len(points) // 2, -1)).persist()
+    compare(
+        lambda: compute(*patrec.dask.query(X, Q, 10))[0],
+        {"Dask and scikit-learn": lambda: compute(sharded_scikit_learn(X, Q, 10))[0]},
+        check=lambda ours, theirs: np.testing.assert_allclose(ours, theirs, rtol=1e-4),
+        limit=("one process", lambda: patrec.NeighborIndex(points).query(Q, 10)),
     )
