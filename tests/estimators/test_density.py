@@ -60,6 +60,14 @@ def test_the_direct_sum(kernel, rows, features, threads, rng):
         np.testing.assert_array_equal(model.score_samples(Q[70:73]), logs[70:73])
 
 
+def test_every_shape_of_tree(threads, rng):
+    X = rng.normal(size=(70_000, 2))
+    for rows in [*range(1, 140), *range(510, 650), 1025, 4097, 65_536, 65_537, len(X)]:
+        logs = KernelDensity(bandwidth=0.2, n_jobs=threads).fit(X[:rows]).score_samples(X[-3:])
+        expected = np.exp(-12.5 * distance_matrix(X[-3:], X[:rows]) ** 2).mean(axis=1)
+        assert_density(logs, expected / (0.08 * np.pi))
+
+
 @pytest.mark.parametrize("kernel", HEIGHTS)
 @pytest.mark.parametrize("bandwidth", [1, 2**0.5, 5])
 def test_repeated_points_and_points_on_the_edge_of_a_window(kernel, bandwidth, rng):

@@ -26,7 +26,7 @@ def small_matrix(
     (count, features), others, dtype = X.shape, len(Y), X.dtype
     try:
         known = _remembered(make_plan, name, dtype, features, **params)
-        if known is None:
+        if known is None or Y.dtype != dtype:
             return None
         driver, program, bounds, nothing, seconds = known
         if not count or (count + 16) * (others + 16) * seconds > _scheduler.INLINE_SECONDS:

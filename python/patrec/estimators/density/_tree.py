@@ -73,11 +73,12 @@ def _sort_spatially(points: NDArray, order: NDArray, threads: int | None) -> Non
         return
     pieces, pending = [], [order]
     while pending:
-        piece = pending.pop()
+        if len(piece := pending.pop()) <= LEAF_POINTS:
+            continue
         half = 1 << (len(piece) - 1).bit_length() - 1
         if len(piece) == 2 * half <= _PIECE_POINTS:
             pieces.append(piece)
-        elif len(piece) > LEAF_POINTS:
+        else:
             _split(points, piece[None], half)
             pending += piece[:half], piece[half:]
 
