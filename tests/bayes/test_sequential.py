@@ -94,6 +94,9 @@ def test_bad_input_changes_nothing():
     assert (test.total, test.length) == (1, 1)
     with pytest.raises(ValueError, match="stream 1, at step 1"):
         test.run([[0, 0], [0, np.nan]])
+    test._low = -np.inf
+    with pytest.raises(ValueError, match="no finite interval"):
+        test.expected_length([-1, 1])
     with pytest.raises(ValueError, match="less than 1"):
         SequentialTest(0.6, 0.5)
     with pytest.raises(ValueError, match="alpha"):

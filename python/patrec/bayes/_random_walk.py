@@ -16,6 +16,8 @@ def absorption(
 ) -> tuple[float, float]:
     """Return the probability of leaving below, and the mean number of steps."""
     span = high - low
+    if not 1e-300 < span < 1e300:
+        raise ValueError(f"the thresholds {low} and {high} enclose no finite interval")
     steps, position = np.unique(steps.clip(-2 * span, 2 * span), return_inverse=True)
     probabilities = np.bincount(position, probabilities)
     # Steps that go nowhere only stretch time.
