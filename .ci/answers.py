@@ -9,6 +9,12 @@ import patrec
 from patrec import _core
 
 
+if not hasattr(np, "bitwise_count"):  # The guests' NumPy predates it.
+    np.bitwise_count = lambda values: sum(
+        values >> bit & 1 for bit in range(8 * values.itemsize)
+    ).astype("u1")
+
+
 def digest(*arrays):
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]
 

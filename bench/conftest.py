@@ -78,7 +78,9 @@ def compare(benchmark, request, threads):
                 notes["limit"] = [limit[0], best_seconds(limit[1], budget)[0]]
             times = {}
             for name, peer in peers.items():
-                times[name], theirs = best_seconds(peer, budget)
+                times[name], theirs = best_seconds(
+                    peer, budget, min(times.values(), default=np.inf)
+                )
                 check(answer, theirs)
                 time.sleep(SPIN_DOWN_SECONDS if len(times) < len(peers) else 0)
         benchmark.extra_info.update(

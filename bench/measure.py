@@ -22,9 +22,12 @@ def rounds_within(budget, seconds):
     return calls, min(30, max(1, round(budget / (calls * seconds))))
 
 
-def best_seconds(call, budget):
+def best_seconds(call, budget, to_beat=float("inf")):
     """Return the best time over about `budget` seconds of calls, and the call's answer."""
     best, answer = timed(call)
+    # Warming up will not save a long call that is far behind another peer.
+    if best > max(budget, 3 * to_beat):
+        return best, answer
     if best < SLOW_SECONDS:
         best = min(best, timed(call)[0])
     if best < budget:

@@ -9,6 +9,11 @@ def ratio(row):
     return fastest_peer(row)[1] / row["seconds"]
 
 
+def peak_share(row):
+    """A full byte scan's time at the CPU's peak over the row's. Above 1, work was skipped."""
+    return row.get("full_scan_seconds", 0) / row["seconds"]
+
+
 def duration(seconds):
     unit, size = next((u, s) for u, s in [("s", 1), ("ms", 1e-3), ("us", 0)] if seconds >= s)
     return f"{seconds / (size or 1e-6):.3g} {unit}"
@@ -19,10 +24,12 @@ def worst_first(rows):
     for row in sorted(rows, key=lambda row: ratio(row) / row["target"]):
         peer, seconds = fastest_peer(row)
         line = (
-            f"{ratio(row):7.2f}x {row['target']:6g}x {duration(row['seconds']):>9} "
+            f"{ratio(row):7.2f}x {row['target']:6.3g}x {duration(row['seconds']):>9} "
             f"{row['peak_bytes'] / 1e6:8.1f}  {row['name']}: {peer} {duration(seconds)}"
         )
         if "limit" in row:
             line += f"; {row['seconds'] / row['limit'][1]:.2f}x the time of {row['limit'][0]}"
+        if share := peak_share(row):
+            line += f"; {share:.0%} of the int8 peak"
         lines.append(line)
     return "\n".join(lines)

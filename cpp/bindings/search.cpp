@@ -251,6 +251,8 @@ void bind_search(py::module_ module) {
       .def_property_readonly("suits_bytes", &Segment::suits_bytes)
       .def_property_readonly("engine",
                              [](const Segment& segment) { return segment.engine().name(); })
+      .def_property_readonly(
+          "query_seconds", [](const Segment& segment) { return segment.engine().pace(10).seconds; })
       .def("with_bytes", &with_bytes, "schedule"_a, "trim"_a, "axes"_a = py::none(),
            "scales"_a = py::none(), "guides"_a = 0)
       .def(

@@ -26,10 +26,11 @@ class ByteEngine final : public Engine {
     if (book_.reduced_dimensions) full_codes_ = CodeRows(count_, distance_->dimensions());
     if (book_.guides) {
       fill_in_order(runner);
-      share_scanned_ = try_boxes();
+
     } else {
       encode_all(runner, [&](int64_t i, const Encoded& point) { put_scanned(panels_, i, point); });
     }
+    try_stored_points();
   }
 
   const char* name() const override {
@@ -43,7 +44,8 @@ class ByteEngine final : public Engine {
 
   Pace pace(int64_t k) const override {
     const double scan_seconds = share_scanned_ * count_ * (scanned_dimensions() + 12) * 2.5e-12;
-    const double answer_seconds = 3 * (std::min(k, count_) + 4) * distance_->row_seconds();
+    const double survivors = 3 * (std::min(k, count_) + 4) + share_measured_ * count_;
+    const double answer_seconds = survivors * distance_->row_seconds() / 2;
     return {answer_seconds + scan_seconds, answer_seconds + 8 * scan_seconds, 192,
             divide_up(count_, kBlockPoints * (book_.guides ? kFanOut : 4))};
   }
@@ -120,13 +122,22 @@ class ByteEngine final : public Engine {
     runner.run(count_, (scanned_dimensions() + 200) * kByteSeconds, fill, kBlockPoints);
   }
 
-  // The share of the points that a typical query scans, found by trying stored points as queries.
-  double try_boxes() const {
-    const int64_t count = std::min<int64_t>(12, count_);
-    const Buffer<uint32_t> ids = spread_rows(count_, count);
-    Trial trial(rows_->view(), ids.data(), count, 10);
-    search(trial, {0, 1});
-    return double(trial.work.screened) / (count * count_);
+  // Learns what the boxes skip and what the screen lets through. Without boxes, a part will show.
+  void try_stored_points() {
+    constexpr int64_t kQueries = 5, kPartPoints = 4096, kUsualSurvivors = 150;
+    if (count_ < kPartPoints) return;
+    const Buffer<uint32_t> ids = spread_rows(count_, kQueries);
+    const int64_t parts = book_.guides ? 1 : count_ / kPartPoints;
+    int64_t screened = 0, measured[kQueries];
+    for (int64_t i = 0; i < kQueries; ++i) {
+      Trial trial(rows_->view(), &ids[i], 1, 10);
+      search(trial, {parts / 2, parts});
+      screened += trial.work.screened;
+      measured[i] = std::max<int64_t>(0, trial.work.measured - kUsualSurvivors);
+    }
+    if (book_.guides) share_scanned_ = double(screened) / (kQueries * count_);
+    std::sort(measured, measured + kQueries);
+    share_measured_ = double(measured[kQueries / 2]) * parts / count_;
   }
 
   std::shared_ptr<const Distance> distance_;
@@ -138,7 +149,7 @@ class ByteEngine final : public Engine {
   CodeRows full_codes_;   // Where the panels hold reduced ones.
   Buffer<uint32_t> ids_;  // Of the point at each position, where there are guides.
   Boxes<float> boxes_;
-  double share_scanned_ = 1;
+  double share_scanned_ = 1, share_measured_ = 0;
 };
 
 class ByteEngine::Screen {

@@ -92,6 +92,10 @@ class Sweep {
   static constexpr int64_t kOpeningPoints = 1024;
   static constexpr float kNoLimit = std::numeric_limits<float>::infinity();
 
+  struct Keys {
+    float above, limit;
+  };
+
   struct Visit {
     uint32_t slot;
     float key;
@@ -111,10 +115,10 @@ class Sweep {
                         ? kNoLimit
                         : selection_.kth_key(own, blocks, home_blocks, scratch_.data());
     }
-    visit_blocks(keys.data(), stride, [&](int64_t i) { return std::pair(-1.0f, home_key[i]); });
+    visit_blocks(keys.data(), stride, [&](int64_t i) { return Keys{-1, home_key[i]}; });
     if (home_blocks >= blocks) return;
     for (Slot& slot : slots_) settle(slot);
-    visit_blocks(keys.data(), stride, [&](int64_t i) { return std::pair(home_key[i], kNoLimit); });
+    visit_blocks(keys.data(), stride, [&](int64_t i) { return Keys{home_key[i], kNoLimit}; });
   }
   static constexpr int64_t kHomeBlocks = 4;
 

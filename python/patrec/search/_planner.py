@@ -21,18 +21,27 @@ _FEWEST_POINTS = 512
 _QUICK_TRIM = 1 / 512
 _TRIMS = (0, _QUICK_TRIM, 1 / 128, 1 / 32)
 _REDUCED_DIMENSIONS = (12, 16, 24, 32, 48, 64, 96, 128)
-
 _WORTHWHILE = 0.9
+_QUERY_COST = 1e-6  # What any query of the byte engine costs.
 
 
 class _Plan(NamedTuple):
+    """The arguments of `Segment.with_bytes`."""
+
     trim: float = _QUICK_TRIM
     axes: NDArray[np.int8] | None = None
     scales: NDArray[np.float64] | None = None
     guides: int = 0
 
-    def reduced_dimensions(self) -> int:
-        return 0 if self.axes is None else len(self.axes) - self.guides
+
+class _Forecast(NamedTuple):
+    plan: _Plan
+    screening: float
+    measuring: float
+
+    @property
+    def cost(self) -> float:
+        return self.screening + self.measuring
 
 
 def queries_to_repay(segment: core.Segment, distance: core.Distance) -> float:
@@ -40,21 +49,23 @@ def queries_to_repay(segment: core.Segment, distance: core.Distance) -> float:
     if segment.distinct < _FEWEST_POINTS or not segment.suits_bytes:
         return np.inf
     dimensions = distance.dimensions
-    planning = 2e-3 + 6e-5 * dimensions + segment.distinct * (1.5e-7 + 1e-9 * dimensions)
-    return planning / _byte_scan_cost(segment.distinct, dimensions)
+    planning = 3e-3 + 6e-5 * dimensions + segment.distinct * (2e-7 + 1e-9 * dimensions)
+    return planning / segment.query_seconds
 
 
 def best_engine(segment: core.Segment, distance: core.Distance, schedule: Schedule) -> core.Segment:
     """Return the same points under the engine that should answer fastest."""
     trials = _Trials(segment, distance, schedule)
     with serial_blas:
-        plan, screens_well = trials.best_plan()
-    quick = plan.axes is None and plan.trim == _QUICK_TRIM and segment.engine == "byte scan"
-    with_bytes = segment if quick else segment.with_bytes(schedule, *plan)
-    if screens_well and "byte" in segment.engine:
-        return with_bytes
-    with_floats = segment.with_floats(schedule) if "byte" in segment.engine else segment
-    return min(with_bytes, with_floats, key=lambda built: trials.real_cost(built, plan))
+        best = trials.best_bytes()
+    has_bytes = segment.engine.startswith("byte")
+    # A sample says little about a tree, so the tree is built where it has a chance.
+    if not has_bytes or trials.floats_have_a_chance(best):
+        floats = segment.with_floats(schedule) if has_bytes else segment
+        if trials.float_cost(floats) < best.cost:
+            return floats
+    unchanged = has_bytes and best.plan.axes is None and best.plan.trim == _QUICK_TRIM
+    return segment if unchanged else segment.with_bytes(schedule, *best.plan)
 
 
 class _Trials:
@@ -70,53 +81,58 @@ class _Trials:
         distances, _ = core.Chain([segment]).nearest(self._probes, _K, False, schedule)
         self._radii = distances[:, -1].copy()
 
-    def best_plan(self) -> tuple[_Plan, bool]:
-        """Also tell whether bytes separate these points so well that floats need no trial."""
-        scan = _byte_scan_cost(self._points, self._dimensions)
-        plan = _Plan()
-        cost = self._survivors_cost(plan)
-        if cost > scan / 10:
-            trim, least = _descend(_TRIMS, 1, lambda trim: self._survivors_cost(_Plan(trim)))
-            if scan + least < _WORTHWHILE * (scan + cost):
-                plan, cost = _Plan(trim), least
-
+    def best_bytes(self) -> _Forecast:
+        best = self._forecast(_Plan())
+        if best.measuring > best.screening / 10:
+            best = _better(best, _descend(_TRIMS, 1, lambda trim: self._forecast(_Plan(trim))))
         sample, unit = _axes.standardise(self._distance.embed(self._drawn))
         if not self._could_gain_from_axes(sample, unit):
-            return plan, cost < 2 * scan
+            return best
 
         sizes = [size for size in _REDUCED_DIMENSIONS if 2 * size <= self._dimensions]
         axes = _axes.principal_axes(sample, max([core.MOST_GUIDES, *sizes]))
-        guides = _axes.as_bytes(axes[: core.MOST_GUIDES])
-        guided = _Plan(plan.trim, *guides, len(guides[0]))
-        share = self._share_scanned(guided)
+        guides, guide_scales = _axes.as_bytes(axes[: core.MOST_GUIDES])
+        guided = _Plan(best.plan.trim, guides, guide_scales, len(guides))
 
-        screens_well = cost < 2 * scan * share
-
-        def reduced(size: int) -> _Plan:
+        def on_axes(size: int) -> _Forecast:
             codes, scales = _axes.as_bytes(_axes.mixed(axes[:size]))
-            return guided._replace(
-                axes=np.vstack([guides[0], codes]), scales=np.r_[guides[1], scales]
-            )
+            both = np.vstack([guides, codes]), np.r_[guide_scales, scales]
+            return self._forecast(_Plan(guided.trim, *both, guided.guides))
 
-        def reduced_cost(size: int) -> float:
-            return share * _byte_scan_cost(self._points, size) + self._survivors_cost(reduced(size))
+        best = self._forecast(guided)
+        sizes = [size for size in sizes if size <= len(axes)]
+        if sizes and best.screening > 4 * _QUERY_COST + best.measuring / 2:
+            best = _better(best, _descend(sizes, max(0, len(sizes) - 2), on_axes))
+        return best
 
-        if sizes := [size for size in sizes if size <= len(axes)]:
-            size, least = _descend(sizes, max(0, len(sizes) - 3), reduced_cost)
-            if least < _WORTHWHILE * (share * scan + cost):
-                return reduced(size), screens_well
-        return guided, screens_well
+    def floats_have_a_chance(self, best: _Forecast) -> bool:
+        if best.plan.guides:
+            tiny_scan = best.screening < 1.3 * _QUERY_COST and self._dimensions <= 32
+            return tiny_scan or best.measuring > 2 * best.screening + 0.1e-6 * self._dimensions
+        return best.cost > self._points * self._float_pair_cost("float scan")
 
-    def real_cost(self, segment: core.Segment, plan: _Plan) -> float:
-        screened, refined, measured = segment.count_work(
-            self._probes[::4].copy(), np.full(_PROBES // 4, np.inf), _K
-        )
-        if "byte" in segment.engine:
-            scan = _byte_scan_cost(screened, plan.reduced_dimensions() or self._dimensions)
-        else:
-            per_byte = 1.2e-11 if segment.engine == "tree" else 4e-12
-            scan = screened * (3e-10 + per_byte * max(self._row_bytes, 4 * self._dimensions))
-        return scan + self._after_scan_cost(refined, measured)
+    def float_cost(self, segment: core.Segment) -> float:
+        probes = self._probes[::4].copy()
+        screened, _, _ = segment.count_work(probes, np.full(len(probes), np.inf), _K)
+        return screened / len(probes) * self._float_pair_cost(segment.engine)
+
+    def _float_pair_cost(self, engine: str) -> float:
+        per_byte = 1.2e-11 if engine == "tree" else 4e-12
+        return 3e-10 + per_byte * max(self._row_bytes, 4 * self._dimensions)
+
+    def _forecast(self, plan: _Plan) -> _Forecast:
+        """Count a plan's work on the sample, given the true radii, and scale it up."""
+        trial = self._sample.with_bytes(self._schedule, *plan)
+        work = trial.count_work(self._probes, self._radii, len(trial))
+        screened, refined, measured = np.array(work) / (_PROBES * len(trial))
+        # The sample's few blocks are coarse: each further level of the tree skips a like share.
+        levels = np.log(max(self._points / 256, 8)) / np.log(8)
+        scanned = self._points * max(screened**levels, min(1, 1500 / self._points))
+        width = (0 if plan.axes is None else len(plan.axes) - plan.guides) or self._dimensions
+        scan = scanned * (width + 12) * 2.5e-12
+        refining = self._points * refined * (1.2e-8 + 4e-11 * self._dimensions)
+        measuring = self._points * measured * (1.5e-8 + 3e-11 * self._row_bytes)
+        return _Forecast(plan, _QUERY_COST + scan + refining, measuring)
 
     def _could_gain_from_axes(self, sample: NDArray[np.float32], unit: float) -> bool:
         """Axes help where few of them hold the variance, or neighbours are unusually near."""
@@ -126,37 +142,21 @@ class _Trials:
         near = np.median([self._distance.reach(radius) for radius in self._radii]) / unit
         return near < typical / 2 or _axes.effective_dimensions(sample) < self._dimensions / 3
 
-    def _survivors_cost(self, plan: _Plan) -> float:
-        _, refined, measured = self._count_on_sample(plan)
-        return self._after_scan_cost(refined, measured) * self._points
 
-    def _share_scanned(self, plan: _Plan) -> float:
-        """Guess the share of blocks that the guides leave. The sample's few blocks are coarser."""
-        return max(0.01, self._count_on_sample(plan)[0] ** 3)
-
-    def _count_on_sample(self, plan: _Plan) -> NDArray[np.float64]:
-        """The shares of pairs that are screened, refined and measured, given the true radii."""
-        trial = self._sample.with_bytes(self._schedule, *plan)
-        work = trial.count_work(self._probes, self._radii, len(trial))
-        return np.array(work) / (_PROBES * len(trial))
-
-    def _after_scan_cost(self, refined: float, measured: float) -> float:
-        refining = 1.2e-8 + 4e-11 * self._dimensions
-        return refined * refining + measured * (2e-8 + 5e-11 * self._row_bytes)
-
-
-def _byte_scan_cost(points: float, dimensions: int) -> float:
-    return points * (dimensions + 12) * 2.5e-12
+def _better(incumbent: _Forecast, challenger: _Forecast) -> _Forecast:
+    return challenger if challenger.cost < _WORTHWHILE * incumbent.cost else incumbent
 
 
 def _descend(
-    choices: Sequence[Choice], start: int, cost: Callable[[Choice], float]
-) -> tuple[Choice, float]:
+    choices: Sequence[Choice], start: int, forecast: Callable[[Choice], _Forecast]
+) -> _Forecast:
     """Walk from choices[start] while the cost falls."""
-    best, least = start, cost(choices[start])
-    for step in (1, -1):
-        while 0 <= best + step < len(choices) and (next_cost := cost(choices[best + step])) < least:
-            best, least = best + step, next_cost
-        if best != start:
+    place, best = start, forecast(choices[start])
+    for step in (-1, 1):
+        while 0 <= place + step < len(choices):
+            if (other := forecast(choices[place + step])).cost >= best.cost:
+                break
+            place, best = place + step, other
+        if place != start:
             break
-    return choices[best], least
+    return best

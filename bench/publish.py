@@ -1,0 +1,127 @@
+"""Writes saved runs into docs/benchmarks.md, its chart, and the README's headline table.
+
+python -m bench.publish ALL_THREADS.json [--one-thread RUN.json] [--avx2 RUN.json]
+"""
+
+import argparse
+import json
+import re
+from itertools import groupby
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+
+from bench.report import duration, fastest_peer, peak_share, ratio
+
+ROOT = Path(__file__).parents[1]
+HEADLINES = {
+    "search_fashion_mnist": "10-NN on Fashion-MNIST, float32",
+    "search_token_vectors[distilgpt2]": "10-NN among DistilGPT2's token vectors",
+    "search_gaussian_noise[784]": "10-NN in Gaussian noise, 784 features",
+    "search_a_million_3d_points[float32]": "10-NN among a million 3-D points",
+}
+
+
+def read_rows(path):
+    """Each compared row of a saved run, by name, with the file that it came from as its area."""
+    if path is None:
+        return {}
+    runs = json.loads(path.read_text())["benchmarks"]
+    return {
+        run["extra_info"]["name"]: run["extra_info"] | {"area": run["fullname"].split("::")[0]}
+        for run in runs
+        if "peers" in run["extra_info"]
+    }
+
+
+def times(value):
+    return f"{value:.{0 if value >= 20 else 1 if value >= 2 else 2}f}x"
+
+
+def table(heads, lines):
+    return "\n".join(f"| {' | '.join(line)} |" for line in [heads, ["---"] * len(heads), *lines])
+
+
+def remarks(row):
+    notes = []
+    if "limit" in row:
+        notes.append(f"{row['seconds'] / row['limit'][1]:.2f}x the time of {row['limit'][0]}")
+    if share := peak_share(row):
+        notes.append(f"{share:.0%} of the int8 peak")
+    notes += [f"{name} {value}" for name, value in row.get("quality", {}).items()]
+    return "; ".join(notes)
+
+
+def results(rows, others):
+    sections = []
+    for area, members in groupby(rows.values(), lambda row: row["area"]):
+        members = list(members)
+        runs = {head: run for head, run in others.items() if any(m["name"] in run for m in members)}
+        lines = [
+            [
+                f"`{row['name']}`",
+                duration(row["seconds"]),
+                fastest_peer(row)[0],
+                times(ratio(row)),
+                f"{row['target']:.3g}x",
+                *(
+                    times(ratio(run[row["name"]])) if row["name"] in run else ""
+                    for run in runs.values()
+                ),
+                f"{row['peak_bytes'] / 1e6:.0f}",
+                remarks(row),
+            ]
+            for row in members
+        ]
+        heads = ["row", "patrec", "fastest peer", "ratio", "target", *runs, "peak MB", "remarks"]
+        sections.append(f"### {area}\n\n{table(heads, lines)}")
+    return "\n\n".join(sections)
+
+
+def headline(rows):
+    lines = [
+        [label, duration(row["seconds"]), fastest_peer(row)[0], times(ratio(row))]
+        for name, label in HEADLINES.items()
+        if (row := rows.get(name))
+    ]
+    return table(["work", "patrec", "fastest peer", "patrec is faster by"], lines)
+
+
+def draw_chart(rows, path):
+    areas = {}
+    for row in rows.values():
+        areas.setdefault(Path(row["area"]).stem.removeprefix("test_"), []).append(ratio(row))
+    figure, axes = plt.subplots(figsize=(8, 1 + 0.3 * len(areas)), layout="constrained")
+    for height, ratios in enumerate(areas.values()):
+        axes.plot(ratios, [height] * len(ratios), "o", alpha=0.45, color="tab:blue", mew=0)
+    axes.axvline(1, color="black", linewidth=1)
+    axes.axvline(2, color="grey", linewidth=1, linestyle=":")
+    axes.set(xscale="log", xlabel="the fastest peer's time over patrec's; one dot a row")
+    axes.set_yticks(range(len(areas)), [area.replace("_", " ") for area in areas])
+    axes.xaxis.set_major_formatter("{x:g}x")
+    axes.invert_yaxis()
+    figure.savefig(path, dpi=100)
+
+
+def fill(page, text):
+    """Replace what stands between the page's two markers."""
+    marked = re.compile(r"(<!-- measured -->\n).*?(<!-- /measured -->)", re.DOTALL)
+    filled = marked.sub(lambda found: f"{found[1]}{text}\n{found[2]}", page.read_text("utf-8"))
+    page.write_text(filled, "utf-8")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("all_threads", type=Path)
+    parser.add_argument("--one-thread", type=Path)
+    parser.add_argument("--avx2", type=Path)
+    options = parser.parse_args()
+    rows = read_rows(options.all_threads)
+    others = {"1 thread": read_rows(options.one_thread), "AVX2": read_rows(options.avx2)}
+    fill(ROOT / "docs" / "benchmarks.md", results(rows, others))
+    fill(ROOT / "README.md", headline(rows))
+    draw_chart(rows, ROOT / "docs" / "images" / "benchmarks.png")
+
+
+if __name__ == "__main__":
+    main()
