@@ -59,6 +59,11 @@ def test_load_and_predict(compare, rng, tmp_path, count, features):
     patrec.save(ours, tmp_path / "ours")
     durably(lambda file: pickle.dump(theirs, file, 5), tmp_path / "pickle")
     joblib.dump(theirs, tmp_path / "joblib")
+    X.tofile(tmp_path / "plain")
+
+    def rebuilt():
+        points = np.fromfile(tmp_path / "plain", np.float32).reshape(X.shape)
+        return zlib.crc32(points), patrec.NeighborIndex(points).query(X[:100], 5)
 
     def unpickled():
         with (tmp_path / "pickle").open("rb") as file:
@@ -71,4 +76,5 @@ def test_load_and_predict(compare, rng, tmp_path, count, features):
             "joblib": lambda: joblib.load(tmp_path / "joblib").predict(X[:100]),
         },
         check=np.testing.assert_array_equal,
+        limit=("reading the points and indexing them", rebuilt),
     )

@@ -6,10 +6,13 @@ its conversions, warnings and messages stay the ones that users know.
 
 import functools
 import math
+import os
 import sys
+import threading
 from collections.abc import Callable, Collection
 from numbers import Real
 from typing import Any, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -26,21 +29,28 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 _COUNTED_SPAN = 1 << 16  # Integer labels this close together are counted rather than sorted.
 
+# Kept outside the estimators, which must stay copyable. A forked child has no fit under way.
+_fit_locks: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_fit_locks.clear)
+
 
 def all_or_nothing(fit: Method) -> Method:
     """Decorate `fit` or `partial_fit`, so that an error or Ctrl-C leaves the estimator as it was.
 
-    The method must replace attributes and not change them in place.
+    The method must replace attributes and not change them in place. Threads that call it on one
+    estimator take turns.
     """
 
     @functools.wraps(fit)
     def guarded(estimator: Any, *args: Any, **kwargs: Any) -> Any:
-        before = estimator.__dict__.copy()
-        try:
-            return fit(estimator, *args, **kwargs)
-        except BaseException:
-            estimator.__dict__ = before
-            raise
+        with _fit_locks.setdefault(estimator, threading.RLock()):
+            before = estimator.__dict__.copy()
+            try:
+                return fit(estimator, *args, **kwargs)
+            except BaseException:
+                estimator.__dict__ = before
+                raise
 
     return cast(Method, guarded)
 

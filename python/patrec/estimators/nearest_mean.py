@@ -123,11 +123,9 @@ class NearestMeanClassifier(ScoringClassifier):
             before = Moments(self.class_count_, self.centroids_, self._covariance)
             moments = merged(before, moments, form)
         self.class_count_, self.centroids_, self._covariance = moments
-        self._rule, self._direct = None, (self._metric, self._params)
         if self._metric == "kernel":
             self._add_members(points, labels, np.ones(len(points)) if weights is None else weights)
-        elif not callable(self._metric):
-            self._make_rule(moments, form)
+        self._rule, self._direct = self._ways_to_score(moments, form)
         return self
 
     def _chosen_metric(self) -> tuple[Any, dict[str, Any]]:
@@ -149,32 +147,33 @@ class NearestMeanClassifier(ScoringClassifier):
             raise ValueError(f"precision defines the metric: it cannot go with {self.metric!r}")
         return metric if self.precision is None else "mahalanobis", params
 
-    def _make_rule(self, moments: Moments, form: str) -> None:
-        """Set the linear rule if there is one, and clear `_direct` if that rule is accurate."""
+    def _ways_to_score(self, moments: Moments, form: str) -> tuple[Rule | None, Any]:
+        """The linear rule if there is one, and the metric unless that rule is accurate."""
+        direct = self._metric, self._params
+        if self._metric == "kernel" or callable(self._metric):
+            return None, direct
         origin, steps = centred_means(moments)
         shares, covariance = moments.weights / moments.weights.sum(), np.asarray(self._covariance)
         with serial_blas:
             if form == "shared":
                 whitening = pooled_whitening(covariance, steps, shares)[0]
-                self._direct = "mahalanobis", {"precision": whitening @ whitening.T}
+                direct = "mahalanobis", {"precision": whitening @ whitening.T}
             elif form == "diagonal":
                 whitening = pooled_scales(covariance, steps, shares)
-                self._direct = "euclidean", {"w": whitening**2}
+                direct = "euclidean", {"w": whitening**2}
             else:
                 metric = resolve_metric(self._metric, self._params, moments.means)
                 if metric.form not in ("euclidean", "sqeuclidean"):
-                    return
+                    return None, direct
                 maps = metric.whitening, metric.scale, np.ones(len(origin))
                 whitening = next(each for each in maps if each is not None)
-            self._rule = linear_rule(
-                steps + origin, origin, whitening, np.where(shares > 0, 0, -np.inf)
-            )
+            rule = linear_rule(steps + origin, origin, whitening, np.where(shares > 0, 0, -np.inf))
             standard = steps * whitening if whitening.ndim == 1 else steps @ whitening
         if len(standard := standard[shares > 0]) > 2:
             closest = NeighborIndex(standard).query(None, 1)[0].min()
             if np.abs(standard).max() > _WIDEST_SPREAD * closest:
-                return
-        self._direct = None
+                return rule, direct
+        return rule, None
 
     def _add_members(self, points: NDArray, labels: NDArray, weights: NDArray) -> None:
         """Keep for each class its points, their weights w, and w'Kw."""

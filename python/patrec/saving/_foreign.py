@@ -17,11 +17,10 @@ def as_plain(value: Any) -> tuple[str, list[Any]] | None:
         return None
     if type(value) is type(stats.multivariate_normal(0)):
         return "normal", [value.mean, value.cov, value.allow_singular]
-    family: Any = getattr(value, "dist", None)
-    if isinstance(family, stats.rv_continuous | stats.rv_discrete):
-        named = getattr(stats, family.name, None)
-        if type(named) is type(family) and type(value).__module__.startswith("scipy."):
-            return "distribution", [family.name, list(value.args), value.kwds]
+    if isinstance(value, stats.distributions.rv_frozen):
+        name = value.dist.name
+        if type(vars(stats).get(name)) is type(value.dist):
+            return "distribution", [name, list(value.args), value.kwds]
     return None
 
 

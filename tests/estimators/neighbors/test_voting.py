@@ -1,6 +1,7 @@
 import pickle
 import tracemalloc
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -160,3 +161,15 @@ def test_outliers():
         model.fit(points, [0, 1, 1])
     model = RadiusNeighborsClassifier(0.5, outlier_label=-1).fit(points, np.uint8([0, 1, 1]))
     assert model.predict(queries).tolist() == [0, -1]
+
+
+def test_threads_may_add_and_predict_at_once():
+    points = np.arange(600.0)[:, None]
+    model = KNeighborsClassifier(1).partial_fit(points[:1], [0], classes=range(600))
+
+    def add_then_ask(i):
+        model.partial_fit(np.array([[i], [i + 0.1]]), [i, 0], sample_weight=[1, 0])
+        return model.predict(points[[0, i]] + 0.1).tolist()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(add_then_ask, range(1, 600))) == [[0, i] for i in range(1, 600)]

@@ -44,7 +44,7 @@ class KNeighborsClassifier(LabelledNeighbors, KNeighborsQueries):
     effective_metric_, effective_metric_params_, n_samples_fit_, outputs_2d_ : as in scikit-learn.
     """
 
-    _subsets: dict[int | str, Any]  # Searches over some of the points, built on first use.
+    _subsets: dict[int | None, Any]  # Searches over some of the points, built on first use.
 
     def __init__(
         self,
@@ -134,17 +134,8 @@ class KNeighborsClassifier(LabelledNeighbors, KNeighborsQueries):
         queries = self._queries(X)
         if self.outputs_2d_ or len(self.classes_) != 2:
             raise ValueError("distance_discriminant needs one output with two classes")
-        nearest = []
-        for code, name in enumerate(self.classes_):
-            if code not in self._subsets:
-                members = self._labels[0] == code
-                if self._sample_weight is not None:
-                    members &= self._sample_weight > 0
-                if not members.any():
-                    raise ValueError(f"class {name} has no points yet")
-                self._subsets[code] = Subset(self._search, np.flatnonzero(members), self.n_jobs)
-            nearest.append(self._nearest(self._subsets[code], queries, 1)[0][:, 0])
-        return nearest[0] - nearest[1]
+        first, second = (self._nearest(self._among(c), queries, 1)[0][:, 0] for c in (0, 1))
+        return first - second
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -192,25 +183,30 @@ class KNeighborsClassifier(LabelledNeighbors, KNeighborsQueries):
             # Rounded, so that priors in proportion to the data leave a tied vote tied.
             self._class_factors = (factors / factors.max()).astype(np.float32).astype(np.float64)
 
-    def _voters(self) -> Search | Subset:
-        """The search over the points whose weight and prior are not zero."""
-        if "voters" not in self._subsets:
-            voting = np.ones(self._labels.shape[1], bool)
+    def _among(self, label: int | None) -> Search | Subset:
+        """Search the points of non-zero weight in one class, or in all whose prior is not zero."""
+        subsets = self._subsets  # Another thread's partial_fit replaces it once it has added.
+        if label not in subsets:
+            count = self.n_samples_fit_
+            labels, chosen = self._labels[0, :count], np.ones(count, bool)
+            if label is not None:
+                chosen = labels == label
+            elif self._class_factors is not None:
+                chosen = (self._class_factors > 0)[labels]
             if self._sample_weight is not None:
-                voting &= self._sample_weight > 0
-            if self._class_factors is not None:
-                voting &= (self._class_factors > 0)[self._labels[0]]
-            self._subsets["voters"] = (
-                self._search
-                if voting.all()
-                else Subset(self._search, np.flatnonzero(voting), self.n_jobs)
+                chosen &= self._sample_weight[:count] > 0
+            if not chosen.any():
+                raise ValueError(f"class {self.classes_[label]} has no points yet")
+            rows = None if chosen.all() else np.flatnonzero(chosen)
+            subsets[label] = (
+                self._search if rows is None else Subset(self._search, rows, self.n_jobs)
             )
-        return self._subsets["voters"]
+        return subsets[label]
 
     def _ballots(self, X: ArrayLike | None) -> Ballots:
         queries = self._queries(X)
         self._check_voting()
-        voters, k = self._voters(), self.n_neighbors
+        voters, k = self._among(None), self.n_neighbors
         available = len(voters) - (queries is None)
         if self._sample_weight is not None and 0 < available < k <= self._sample_weight.sum():
             k = available  # Few points, but heavy enough.

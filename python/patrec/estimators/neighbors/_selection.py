@@ -148,15 +148,15 @@ class KNeighborsClassifierCV(ClassifierMixin, BaseEstimator):
 
 def _running_winners(block: Ballots, labels: NDArray, tie_break: str) -> NDArray[np.intp]:
     """Who leads after each vote, (k, queries). Only the class just voted for can take over."""
-    voted = labels.take(block.indices.T)
-    cells = np.unique(voted + np.arange(block.count) * (voted.max() + 1), return_inverse=True)[1]
-    cells = cells.reshape(voted.shape)
+    voted = labels.take(block.indices)
+    cells, voted = block.cells(voted, voted.max() + 1).T.copy(), voted.T.copy()
+    size = cells.max() + 1
     ranks = voted
     if tie_break == "nearest":
-        first_seen = np.full(cells.size, len(cells))
+        first_seen = np.full(size, len(cells))
         np.minimum.at(first_seen, cells.ravel(), np.arange(len(cells)).repeat(block.count))
         ranks = first_seen[cells]
-    totals, winners = np.zeros(cells.size), np.empty_like(voted)
+    totals, winners = np.zeros(size), np.empty_like(voted)
     best, best_rank, winner = np.full(block.count, -1.0), ranks[0], voted[0]
     for place, (cell, rank) in enumerate(zip(cells, ranks, strict=True)):
         total = totals[cell] + (1 if block.weights is None else block.weights[:, place])

@@ -62,6 +62,11 @@ class Ballots:
         queries = np.arange(self.count)
         return queries[:, None] if self.offsets is None else queries.repeat(np.diff(self.offsets))
 
+    def cells(self, labels: NDArray, classes: int) -> NDArray[np.intp]:
+        """A small number for each vote, the same for votes of one query for one class."""
+        cells = self.owners() * classes + labels
+        return cells if self._few(classes) else _renumbered(cells.ravel()).reshape(cells.shape)
+
     def tally(self, labels: NDArray, classes: int, factors: NDArray | None) -> NDArray:
         """Sum the votes by query and class, (queries, classes), times each class's factor."""
         cells = self.owners() * classes + labels
@@ -72,12 +77,9 @@ class Ballots:
         self, labels: NDArray, classes: int, factors: NDArray | None, tie_break: str
     ) -> NDArray[np.intp]:
         """The class with most votes, (queries,); any class for a query without neighbours."""
-        few_classes = self.count * classes <= _CELLS_PER_VOTE * labels.size + 4096
-        if few_classes and tie_break == "lowest":
+        if tie_break == "lowest" and self._few(classes):
             return self.tally(labels, classes, factors).argmax(axis=1)
-        cells, labels = (self.owners() * classes + labels).ravel(), labels.ravel()
-        if not few_classes:
-            cells = _renumbered(cells)
+        cells, labels = self.cells(labels, classes).ravel(), labels.ravel()
         support = self._sums(cells)[cells]
         if factors is not None:
             support = support * factors[labels]
@@ -101,6 +103,9 @@ class Ballots:
         if self.weights is None:
             return np.diff(self._offsets()) == 0
         return ~self._any(self.weights != 0)
+
+    def _few(self, classes: int) -> bool:
+        return self.count * classes <= _CELLS_PER_VOTE * self.indices.size + 4096
 
     def _offsets(self) -> NDArray:
         if self.offsets is None:
