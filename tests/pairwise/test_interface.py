@@ -251,10 +251,13 @@ def test_progress_rises_to_the_total(rows, rng, monkeypatch):
 
 def test_threads_change_no_bit(rng):
     X, weights = rng.random((3000, 30), "float32"), rng.random(3000, "float32")
+    tall = rng.random((64 * 500 + 1, 30), "float32")
 
     def results(threads):
         products = [kernel_matvec(x, X, weights, threads=threads) for x in (X, X[:200])]
-        return distance_matrix(X[:700], X, "cosine", threads=threads), *products
+        pairs = (X[:700], X), (tall, X[:1]), (X[:1], tall), (tall, X[:3]), (tall, X[:9])
+        metrics = "cosine", "euclidean"
+        return *products, *(distance_matrix(*p, m, threads=threads) for p in pairs for m in metrics)
 
     with ThreadPoolExecutor(4) as pool:
         first, *others = pool.map(results, [1, 2, 3, 5])

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from . import rows, tiles
 from .compiler import array_type, jit
-from .single_row import row_filler
 from .stages import address_of, free, malloc, run_stage, stage
 from .tiles import TILE_ROWS, TILE_VECTORS
 from .vectors import VECTOR_BYTES
@@ -20,7 +19,6 @@ DEPTH = 256  # Features summed at a time. So many squares of bytes add up exactl
 _PANEL_BYTES = 256 << 10  # Packed columns stay in the second-level cache,
 _TILE_BYTES = 24 << 10  # and a tile stays in the first.
 _ROWS_PER_PACKING = 576
-_LONG_ROW_VALUES = 1 << 14  # Fewer do not repay compiling for a single row.
 _WHOLE_TERMS = "product", "square", "absolute", "largest", "unequal"
 _STRIP_BYTES = TILE_VECTORS * VECTOR_BYTES
 
@@ -89,7 +87,8 @@ class Recipe:
         program = struct.pack(layout, *stages, *addresses, rank, features, *constants)
         self.program = np.frombuffer(program, np.int64)
         self.constants = self.program[_CONSTANTS:].view(dtype)
-        self._formula = term, whole_exponent, finish, degree
+        self.is_formula_alone = scales is None and doubt is None
+        self.formula = term, whole_exponent, finish, degree
         self.driver, self._no_bounds = _driver(dtype, dtype), empty_vector(dtype)
 
     def fill(self, x: Points, y: Points, out: NDArray, bounds: NDArray | None = None) -> int:
@@ -97,13 +96,7 @@ class Recipe:
 
         With `bounds`, as for `tiles.check`, the points are checked as they are read.
         """
-        if bounds is None:
-            bounds = self._no_bounds
-        elif self._suits_single_row(x.values, y.values, out) and len(bounds) == 3:
-            fill = row_filler(out.dtype, False, *self._formula)
-            if fill(x.values[0], y.values, self.constants, bounds, out[0]):
-                raise OutOfBounds
-            return 0
+        bounds = self._no_bounds if bounds is None else bounds
         repairs = self.driver(*x, *y, out, self.program, bounds)
         if repairs == _OUT_OF_BOUNDS:
             raise OutOfBounds
@@ -115,8 +108,8 @@ class Recipe:
 
     def for_bytes(self) -> "Recipe | None":
         """The same float64 results, twice as fast, from bytes that are held as float32."""
-        term, single = self._formula[0], np.dtype(np.float32)
-        if term not in _WHOLE_TERMS or self.program[_SETTLE] or self.program[_SCALES]:
+        term, single = self.formula[0], np.dtype(np.float32)
+        if term not in _WHOLE_TERMS or not self.is_formula_alone:
             return None
         recipe = copy.copy(self)
         recipe.program = self.program.copy()
@@ -124,11 +117,6 @@ class Recipe:
         recipe.program[_ACCUMULATE] = stage(tiles.accumulate, single, term, 0, False, True)
         recipe.driver, recipe._no_bounds = _driver(single, np.dtype(float)), empty_vector(single)
         return recipe
-
-    def _suits_single_row(self, x: NDArray, y: NDArray, out: NDArray) -> bool:
-        if out.shape != (1, len(y)) or x.shape != (1, y.shape[1]) or y.size < _LONG_ROW_VALUES:
-            return False
-        return not (self.program[_SETTLE] or self.program[_SCALES] or self._formula[0] == "power")
 
 
 _NO_DOUBT = Doubt("", 0.0)

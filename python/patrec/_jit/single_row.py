@@ -11,10 +11,12 @@ from typing import Any
 
 import numpy as np
 from numba import types
+from numpy.typing import NDArray
 
 from .compiler import array_type, jit
 from .elementary import sqrt
 from .formulas import FINISHES, add_term, combine_totals
+from .matrix import OutOfBounds, Recipe
 from .stages import run_stage, stage
 from .tiles import EXPONENT, FACTOR, OFFSET, Extremes, interleaved
 from .vectors import Code, Pointer, Value, Variable
@@ -22,14 +24,15 @@ from .vectors import Code, Pointer, Value, Variable
 _CLOSE_CHORD = 1e-4  # Squared. Below it, rounding unit vectors to float32 shows.
 
 
-@functools.cache
-def row_filler(dtype: np.dtype, *formula: Any) -> Any:
-    """Return fill(x, y, constants, bounds, out), which is not 0 if a value is out of bounds.
-
-    x is (features,), y is (count, features) and out is (count,). `formula` is the variant of
-    `_row`.
-    """
-    return functools.partial(_driver(dtype), stage(_row, dtype, *formula))
+def fill_row(
+    x: NDArray, y: NDArray, out: NDArray, recipe: Recipe, bounds: NDArray, normalised: bool = False
+) -> None:
+    """As `Recipe.fill`, for x, (features,), y, (count, features), and contiguous out, (count,)."""
+    if y.shape != (len(out), len(x)) or len(bounds) != 3:
+        raise ValueError("the points and the result do not match")
+    address = stage(_row, x.dtype, normalised, *recipe.formula)
+    if _driver(x.dtype)(address, x, y, recipe.constants, bounds, out):
+        raise OutOfBounds
 
 
 @functools.cache

@@ -37,8 +37,8 @@ def distance_plan(metric: Metric, task: Task) -> Plan:
         return euclidean_plan(task, space, finish, bounds=squarable(task, metric.whitening))
     if form in ("cosine", "correlation"):
         space = directions(centred=form == "correlation")
-        finish, term = Finish("clip", 0.5, 2.0), "square" if form == "cosine" else ""
-        return euclidean_plan(task, space, finish, after=_without_direction, cosine_term=term)
+        finish, is_cosine = Finish("clip", 0.5, 2.0), form == "cosine"
+        return euclidean_plan(task, space, finish, after=_without_direction, is_cosine=is_cosine)
     if form == "haversine":
         return euclidean_plan(task, SPHERE, Finish("arc"), after_seconds=2e-9)
     if form == "minkowski":

@@ -40,7 +40,7 @@ def kernel_plan(kernel: Any, params: Mapping[str, Any], task: Task, steady: bool
         return _inner_product(name, task, **values)
     if name == "cosine":
         recipe = Recipe(task.dtype, "product", "clip", 1.0, 1.0)
-        return Tiled(task, recipe, prepare=unit_vectors, row_steps=100, cosine_term="product")
+        return Tiled(task, recipe, prepare=unit_vectors, row_steps=100, is_cosine=True)
     return decaying_plan(name, values, task, steady)
 
 

@@ -46,6 +46,7 @@ class Plan:
     seconds: float  # Roughly, for one entry.
     row_seconds = 0.0  # For preparing one row.
     commutes = True  # Whether exchanging the two points changes no bit of an entry.
+    transposed = False  # Whether to fill tiles as those of Y with X.
     single_pass = False  # Whether `fill` is as good on large tiles as on those that fit a cache.
 
     def load(self, rows: NDArray) -> Any:
@@ -76,13 +77,10 @@ class Tiled(Plan):
         row_steps: float = 0,
         after: Callable[[Any, Any, NDArray], object] | None = None,
         after_seconds: float = 0,
-        cosine_term: str = "",
+        is_cosine: bool = False,
     ) -> None:
-        """`steps` and `row_steps` count arithmetic per feature, for an entry and for a row.
-
-        For a cosine, `cosine_term` is the term that its recipe finishes, of two unit vectors.
-        """
-        self.cosine_term = cosine_term
+        """`steps` and `row_steps` count arithmetic per feature, for an entry and for a row."""
+        self.is_cosine = is_cosine
         self.dtype, self.bounds = task.dtype, bounds or WIDEST[task.dtype]
         self.recipe, self._prepare, self._after = recipe, prepare, after
         step_seconds = VECTOR_SECONDS * task.dtype.itemsize / VECTOR_BYTES

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .. import _scheduler
 from .._jit.matrix import empty_vector
+from ._euclidean import LARGE_SIDE
 from ._plan import DOUBLE, SINGLE, Plan, Task, Tiled
 
 MakePlan = Callable[[Any, dict[str, Any], Task], Plan]
@@ -26,7 +27,7 @@ def small_matrix(
     (count, features), others, dtype = X.shape, len(Y), X.dtype
     try:
         known = _remembered(make_plan, name, dtype, features, **params)
-        if known is None or Y.dtype != dtype:
+        if known is None or Y.dtype != dtype or min(count, others) >= LARGE_SIDE:
             return None
         driver, program, bounds, nothing, seconds = known
         if not count or (count + 16) * (others + 16) * seconds > _scheduler.INLINE_SECONDS:

@@ -5,29 +5,43 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit.matrix import OutOfBounds, Recipe, plain
+from .._jit.matrix import Recipe, plain
 from .._jit.rows import normalised
-from .._jit.single_row import row_filler
+from .._jit.single_row import fill_row
 from ._plan import SINGLE, Plan, Task, Tiled
 
 THIN = 16
-_FEW_DIRECTIONS, _MANY_VALUES = 3, 1 << 14
-_LONGEST_DIRECTION = 1 << 14  # Sums along longer rows must be taken in rounds, to stay accurate.
+FEW_COLUMNS = 4  # Too few to fill a vector.
+_FEW_DIRECTIONS = 3
+_MANY_VALUES = 1 << 14  # Fewer do not repay compiling for a single row.
+_LONGEST_ROW = 1 << 12  # Sums along longer rows must be taken in rounds, to stay accurate.
 _BYTE_FEATURES = 48
 
 
 def specialised(plan: Plan, task: Task) -> Plan:
-    """Return a plan that gives the same entries sooner, or else the same plan."""
+    """Return a plan that gives the same entries sooner, or else the same plan.
+
+    Every choice depends on the whole task, and none on how threads divide it.
+    """
+    plan = _fastest(plan, task)
+    plan.transposed = plan.commutes and len(task.Y) <= FEW_COLUMNS and len(task.Y) < len(task.X)
+    return plan
+
+
+def _fastest(plan: Plan, task: Task) -> Plan:
     fewer, more = sorted([len(task.X), len(task.Y)])
     if not (isinstance(plan, Tiled) and fewer):
         return plan
-    if plan.cosine_term and fewer <= _FEW_DIRECTIONS and more * task.features > _MANY_VALUES:
-        return FewDirections(plan) if task.features <= _LONGEST_DIRECTION else plan
+    long = more * task.features > _MANY_VALUES and task.features <= _LONGEST_ROW
+    if plan.is_cosine and fewer <= _FEW_DIRECTIONS and long:
+        return FewDirections(plan)
     if not plan.is_recipe_alone:
         return plan
     same_bytes = task.X.dtype == task.Y.dtype and task.X.itemsize == 1
     if same_bytes and task.features >= _BYTE_FEATURES and (recipe := plan.recipe.for_bytes()):
         return OnBytes(plan, recipe)
+    if fewer == 1 and long and plan.recipe.is_formula_alone:
+        return SingleRow(plan)
     return CheckedInPassing(plan) if fewer <= THIN else plan
 
 
@@ -49,20 +63,20 @@ class CheckedInPassing(_Special):
         self._plan.recipe.fill(plain(x), plain(y), out, self._bounds)
 
 
+class SingleRow(CheckedInPassing):
+    def fill(self, x: Any, y: Any, out: NDArray) -> None:
+        fill_row(x[0], y, out[0], self._plan.recipe, self._bounds)
+
+
 class FewDirections(CheckedInPassing):
     """Cosines that normalise the many points as they go by, and leave hard ones to the plan."""
 
     def fill(self, x: Any, y: Any, out: NDArray) -> None:
-        plan, term = self._plan, self._plan.cosine_term
-        if len(x) > _FEW_DIRECTIONS:
-            plan.fill(plan.load(x), plan.load(y), out)
-            return
+        plan = self._plan
         prepared, (units, empty) = plan.load(x), normalised(x, False, np.zeros(x.shape[1]))
-        fill = row_filler(self.dtype, True, term, 0, "clip", 0)
         for unit, row in zip(units, out, strict=True):
-            if fill(unit, y, plan.recipe.constants, self._bounds, row):
-                raise OutOfBounds
-        out[empty] = term == "square"
+            fill_row(unit, y, row, plan.recipe, self._bounds, normalised=True)
+        out[empty] = plan.recipe.formula[0] == "square"  # A distance of 1, or a kernel of 0.
         if np.isnan(out.max()):
             hard = np.isnan(out).any(axis=0).nonzero()[0]
             entries = np.empty((len(x), len(hard)), self.dtype)

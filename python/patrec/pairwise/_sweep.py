@@ -14,7 +14,7 @@ from .._metrics import LARGEST_VALUE
 from .._progress import Progress, Report, reporting
 from .._threads import check_threads
 from ._plan import Plan, Task, take
-from ._special_plans import THIN, CheckedInPassing, specialised
+from ._special_plans import FEW_COLUMNS, THIN, CheckedInPassing, specialised
 
 Result = TypeVar("Result")
 Visit = Callable[[Any, Any, slice, slice], Any]
@@ -22,7 +22,7 @@ Visit = Callable[[Any, Any, slice, slice], Any]
 _TILE_ENTRIES = 1 << 17  # For a tile that is read back.
 _GROUP_BYTES = 1 << 20  # For rows that are copied and then used.
 _MANY_ROWS, _ENOUGH_ROWS = 576, 192  # To pay for packing the columns.
-_FEW_COLUMNS = 4  # Too few to fill a vector.
+_SLOW_SECONDS = 1e-6  # For an entry. Beside this, packing costs nothing.
 _READ_SECONDS = 4e-11  # Per byte.
 
 
@@ -50,8 +50,7 @@ def require_valid(task: Task, plan: Plan) -> None:
 
 def render(plan: Plan, x: Any, y: Any, out: NDArray) -> None:
     """`plan.fill` for any floating-point array."""
-    rows, columns = out.shape
-    if columns <= _FEW_COLUMNS and rows > 8 * columns and plan.commutes:
+    if plan.transposed:
         x, y, out = y, x, out.T
     if out.dtype == plan.dtype and has_plain_rows(out):
         plan.fill(x, y, out)
@@ -79,9 +78,9 @@ class _Tiling(NamedTuple):
 def _tiling(
     plan: Plan, streamed: NDArray, held: int, small: bool, upper: bool, step: int
 ) -> _Tiling:
-    spans = int(held * max(step, _ENOUGH_ROWS) * plan.seconds / _scheduler.BLOCK_SECONDS) + 1
+    spans = int(held * min(8 * step, _ENOUGH_ROWS) * plan.seconds / _scheduler.BLOCK_SECONDS) + 1
     span = -(-held // spans)
-    small = small or 1 < held <= _FEW_COLUMNS
+    small = small or 1 < held <= FEW_COLUMNS
     group = _GROUP_BYTES // (streamed.shape[1] * plan.dtype.itemsize)
     if isinstance(plan, CheckedInPassing):
         if streamed.dtype == plan.dtype and streamed.flags.c_contiguous:
@@ -124,7 +123,7 @@ def sweep(
 
     sideways = streams_columns(len(X), len(Y))
     streamed, held = (Y, X) if sideways else (X, Y)
-    step = 64 if sideways or len(held) <= _FEW_COLUMNS else 48
+    step = 1 if plan.seconds > _SLOW_SECONDS else 64 if sideways or plan.transposed else 48
     span, width, group = _tiling(plan, streamed, len(held), small_tiles, upper, step)
 
     def hold(first: int, start: int, stop: int) -> list[tuple[int, int, Any]]:
