@@ -8,7 +8,6 @@ import numpy as np
 import patrec
 from patrec import _core
 
-
 if not hasattr(np, "bitwise_count"):  # The guests' NumPy predates it.
     np.bitwise_count = lambda values: sum(
         values >> bit & 1 for bit in range(8 * values.itemsize)

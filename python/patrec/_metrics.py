@@ -61,6 +61,8 @@ _PLAIN = {name: Metric(name) for name in ("euclidean", "sqeuclidean", "cosine")}
 
 def resolve_metric(metric: object, params: Mapping[str, Any], points: NDArray) -> Metric:
     """Check a metric's name and parameters, and estimate from `points` those that are left out."""
+    if isinstance(metric, Metric) and not params:
+        return metric  # Resolved on other points, such as all the shards of a Dask array.
     if not params and isinstance(metric, str) and metric in _PLAIN:
         return _PLAIN[metric]
     name = _ALIASES.get(metric.lower(), metric.lower()) if isinstance(metric, str) else None

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._checks import require_finite
 from .._core.search import OutOfRange
-from .._metrics import LARGEST_VALUE, resolve_metric
+from .._metrics import LARGEST_VALUE, Metric, resolve_metric
 from .._progress import Progress
 from .._scheduler import Schedule
 from ._inputs import Neighbours, RadiusNeighbours, as_points, as_radii, check_k
@@ -42,7 +42,7 @@ class NeighborIndex:
     def __init__(
         self,
         X: ArrayLike,
-        metric: str = "euclidean",
+        metric: str | Metric = "euclidean",
         *,
         threads: int | None = None,
         progress: Progress = None,
@@ -70,7 +70,7 @@ class NeighborIndex:
         return self._features
 
     @property
-    def metric(self) -> str:
+    def metric(self) -> str | Metric:
         """The metric's name, as given."""
         return self._metric
 
