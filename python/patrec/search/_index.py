@@ -62,7 +62,7 @@ class NeighborIndex:
         return self._store.count
 
     def __repr__(self) -> str:
-        return f"<NeighborIndex of {len(self)} points, {self._features} features, {self._metric}>"
+        return f"<NeighborIndex of {len(self)} points, {self._features} features, {self.metric}>"
 
     @property
     def n_features(self) -> int:
@@ -70,9 +70,9 @@ class NeighborIndex:
         return self._features
 
     @property
-    def metric(self) -> str | Metric:
+    def metric(self) -> str:
         """The metric's name, as given."""
-        return self._metric
+        return self._metric if isinstance(self._metric, str) else self._metric.form
 
     @property
     def metric_params(self) -> dict[str, Any]:
