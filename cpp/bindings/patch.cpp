@@ -47,24 +47,21 @@ Band view(const py::array& above, const py::array& rows, const py::array& below)
   return band;
 }
 
-Table view(const Array<uint32_t>& orientations, const Array<uint8_t>& entries, Key key) {
-  const py::ssize_t patterns = key == Key::nonzero ? 512 : 256;
+Table view(const Array<uint16_t>& orientations, const Array<uint8_t>& entries, Key key) {
+  const py::ssize_t per_centre = entries.size() / (key == Key::nonzero ? 2 : 1);
   if (orientations.size() == 0) {
-    require(entries.size() == patterns, "a 3x3 table needs an entry for each pattern");
-    return {nullptr, entries.data()};
+    require(per_centre == 256, "a 3x3 table needs an entry for each pattern");
+    return {nullptr, entries.data(), 256};
   }
-  require(orientations.size() == patterns, "a 5x5 table needs an orientation for each pattern");
-  uint32_t largest = 0;
-  for (const uint32_t* o = orientations.data(); o < orientations.data() + patterns; ++o) {
-    largest = std::max(largest, *o);
-  }
-  require((largest >> kOuterBits) < entries.size() >> kOuterBits, "a class has no entries");
-  return {orientations.data(), entries.data()};
+  require(orientations.size() == 256, "a 5x5 table needs an orientation for each inner ring");
+  uint16_t largest = 0;
+  for (int ring = 0; ring < 256; ++ring) largest = std::max(largest, orientations.data()[ring]);
+  require((largest >> kTurnBits) < per_centre >> kOuterBits, "a class has no entries");
+  return {orientations.data(), entries.data(), uint32_t(per_centre)};
 }
 
-uint8_t* labels_for(Array<uint8_t>& labels, const Image& rows, int margin) {
-  require(labels.ndim() == 2 && labels.shape(0) == rows.height &&
-              labels.shape(1) == rows.width - 2 * margin,
+uint8_t* labels_for(Array<uint8_t>& labels, const Image& rows) {
+  require(labels.ndim() == 2 && labels.shape(0) == rows.height && labels.shape(1) == rows.width,
           "the labels must have the shape of the rows");
   return labels.mutable_data();
 }
@@ -78,16 +75,15 @@ bool call(Kernel kernel, const Arguments&... arguments) {
   return status == Status::done;
 }
 
-bool apply_table(const Array<uint32_t>& orientations, const Array<uint8_t>& entries, int key,
-                 double tolerance, bool quantize, int margin, const py::array& above,
-                 const py::array& rows, const py::array& below, Array<uint8_t> labels) {
-  require(key >= 0 && key <= int(Key::brighter) && tolerance >= 0 && margin >= 0 && margin <= 2,
-          "bad keying");
+bool apply_table(const Array<uint16_t>& orientations, const Array<uint8_t>& entries, int key,
+                 double tolerance, bool quantize, const py::array& above, const py::array& rows,
+                 const py::array& below, Array<uint8_t> labels) {
+  require(key >= 0 && key <= int(Key::brighter) && tolerance >= 0, "bad keying");
   const Keying keying{Key(key), tolerance, quantize};
   const Band band = view(above, rows, below);
   require(keying.key == Key::unlike || band.rows.channels == 1, "this key takes one channel");
   return call(active_table<TableKernels>().apply, view(orientations, entries, keying.key), keying,
-              band, margin, labels_for(labels, band.rows, margin));
+              band, labels_for(labels, band.rows));
 }
 
 TrapSettings trap_settings(std::array<int, 4> widths, uint8_t step_limit, int reduction,
@@ -104,12 +100,12 @@ TrapSettings trap_settings(std::array<int, 4> widths, uint8_t step_limit, int re
   return settings;
 }
 
-Table view_edges(const Array<uint32_t>& orientations, const Array<uint8_t>& entries) {
+Table view_edges(const Array<uint16_t>& orientations, const Array<uint8_t>& entries) {
   require(orientations.size() > 0, "the edge table is 5x5");
   return view(orientations, entries, Key::unlike);
 }
 
-bool trap_rows(const Array<uint32_t>& orientations, const Array<uint8_t>& entries,
+bool trap_rows(const Array<uint16_t>& orientations, const Array<uint8_t>& entries,
                const TrapSettings& settings, const py::array& above, const py::array& rows,
                const py::array& below, const py::array& out) {
   const Band band = view(above, rows, below);
@@ -120,12 +116,12 @@ bool trap_rows(const Array<uint32_t>& orientations, const Array<uint8_t>& entrie
               &target, nullptr);
 }
 
-bool classify_traps(const Array<uint32_t>& orientations, const Array<uint8_t>& entries,
+bool classify_traps(const Array<uint16_t>& orientations, const Array<uint8_t>& entries,
                     const TrapSettings& settings, const py::array& above, const py::array& rows,
                     const py::array& below, Array<uint8_t> kinds) {
   const Band band = view(above, rows, below);
   return call(active_table<TrapKernels>().trap, view_edges(orientations, entries), settings, band,
-              nullptr, labels_for(kinds, band.rows, 0));
+              nullptr, labels_for(kinds, band.rows));
 }
 
 }  // namespace
@@ -134,6 +130,7 @@ void bind_patch(py::module_ module) {
   py::list cells;
   for (const Cell cell : kCells) cells.append(py::make_tuple(cell.dy, cell.dx));
   module.attr("CELLS") = cells;
+  module.attr("TURN_BITS") = kTurnBits;
   module.attr("REVERSE") = kReverse;
   module.attr("MAX_CHANNELS") = kMaxChannels;
   module.attr("MAX_WIDTH") = kMaxWidth;
@@ -141,8 +138,8 @@ void bind_patch(py::module_ module) {
 
   const auto exact = [](const char* name) { return py::arg(name).noconvert(); };
   module.def("apply_table", apply_table, exact("orientations"), exact("entries"), py::arg("key"),
-             py::arg("tolerance"), py::arg("quantize"), py::arg("margin"), exact("above"),
-             exact("rows"), exact("below"), exact("labels"));
+             py::arg("tolerance"), py::arg("quantize"), exact("above"), exact("rows"),
+             exact("below"), exact("labels"));
   py::class_<TrapSettings>(module, "TrapSettings")
       .def(py::init(&trap_settings), py::arg("widths"), py::arg("step_limit"), py::arg("reduction"),
            py::arg("ink_limit"), py::arg("absorption"), py::arg("black"));

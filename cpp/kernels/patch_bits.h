@@ -12,12 +12,9 @@ constexpr uint32_t kAllPixels = (1u << kPixels) - 1;
 class BitRows {
  public:
   BitRows(int rows, ptrdiff_t width, int pad)
-      : first_(-pad >> 6),
-        last_((width + pad) >> 6),
-        ring_(rows, 1, last_ + 1, 1 - first_),
-        spare_(1, 1, last_ + 1, 1 - first_) {}
+      : first_(-pad >> 6), last_((width + pad) >> 6), ring_(rows, 1, last_ + 1, -first_) {}
 
-  explicit operator bool() const { return ring_ && spare_; }
+  explicit operator bool() const { return bool(ring_); }
   uint64_t* operator[](ptrdiff_t y) const { return ring_[y]; }
 
   uint64_t* cleared(ptrdiff_t y) const {
@@ -30,23 +27,23 @@ class BitRows {
     for (ptrdiff_t i = first_; i <= last_; i += kWords) store(to + i, ~load<Words>(from + i));
   }
 
-  // Sets in `to` each bit that has a set bit within (dx, dy) of it, around row y. dx is below 64.
-  void dilate(ptrdiff_t y, int dx, int dy, uint64_t* to) const {
-    uint64_t* column = spare_[0];
-    for (ptrdiff_t from = y - dy; from <= y + dy; ++from) {
-      const uint64_t* row = ring_[from];
-      const Words kept = splat(from == y - dy ? uint64_t{0} : ~uint64_t{0});
-      for (ptrdiff_t i = first_; i <= last_; i += kWords) {
-        store(column + i, (load<Words>(column + i) & kept) | load<Words>(row + i));
-      }
-    }
-    for (ptrdiff_t i = first_; i <= last_; i += kWords) {
-      const Words left = load<Words>(column + i - 1), right = load<Words>(column + i + 1);
-      const Words own = load<Words>(column + i);
+  // Sets in `to` each bit that has a set bit within (dx, dy) of it, around row y, and is set in
+  // `within`, if that is given. dx is below 64.
+  void dilate(ptrdiff_t y, int dx, int dy, uint64_t* to, const uint64_t* within = nullptr) const {
+    const Window<uint64_t, kMaxRows> rows(ring_, y, dy);
+    const ptrdiff_t last = last_;
+    Words before = {}, own = column(rows, dy, first_);
+    for (ptrdiff_t i = first_; i <= last; i += kWords) {
+      const Words after = column(rows, dy, i + kWords);
       Words near = own;
-      for (int k = 1; k <= dx; ++k)
-        near |= own << k | left >> (64 - k) | own >> k | right << (64 - k);
-      store(to + i, near);
+      if (any(before | own | after)) {
+        const Words left = words_from<kWords - 1>(before, own), right = words_from<1>(own, after);
+        for (int k = 1; k <= dx; ++k) {
+          near |= own << k | left >> (64 - k) | own >> k | right << (64 - k);
+        }
+      }
+      store(to + i, within ? near & load<Words>(within + i) : near);
+      before = own, own = after;
     }
   }
 
@@ -54,8 +51,26 @@ class BitRows {
   using Words = Vec<uint64_t>;
   static constexpr int kWords = kLanes<uint64_t>;
 
+  static constexpr int kMaxRows = 40;
+
+  PATREC_INLINE static Words column(const Window<uint64_t, kMaxRows>& rows, int dy, ptrdiff_t i) {
+    Words bits = {};
+    for (int from = -dy; from <= dy; ++from) bits |= load<Words>(rows[from] + i);
+    return bits;
+  }
+
+  // One vector's worth of a and then b, starting at word `first`.
+  template <int first>
+  PATREC_INLINE static Words words_from(Words a, Words b) {
+    Words words = {};
+#pragma GCC unroll 8
+    for (int i = 0; i < kWords; ++i)
+      words[i] = first + i < kWords ? a[(first + i) % kWords] : b[(first + i) % kWords];
+    return words;
+  }
+
   const ptrdiff_t first_, last_;
-  const Ring<uint64_t> ring_, spare_;
+  const Ring<uint64_t> ring_;
 };
 
 // The bits of the vector of pixels that starts at x.

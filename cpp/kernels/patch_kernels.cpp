@@ -12,25 +12,28 @@ struct Job {
   Table table;
   Keying keying;
   const Band& band;
-  int margin;
   uint8_t* labels;
 
   ptrdiff_t width() const { return band.rows.width; }
   uint8_t tolerance() const { return min(keying.tolerance, 255.0); }
 
-  // read(y) returns whether row y was in range; label(y, to) may write a vector past the end.
+  // read(y) returns whether row y was in range; label(y, to, lookups) writes labels, up to a vector
+  // past the row's end, or leaves their keys to be looked up.
   template <class Read, class Label>
   PATREC_INLINE Status sweep(Read read, Label label) const {
     const Ring<uint8_t> row(1, 1, width(), 0);
-    if (!row) return Status::out_of_memory;
-    const ptrdiff_t kept = width() - 2 * margin;
+    Lookups lookups(table, width());
+    if (!row || !lookups) return Status::out_of_memory;
     for (ptrdiff_t y = -2 * kReach; y < band.rows.height; ++y) {
       if (!read(y + kReach)) return Status::out_of_range;
       if (y < 0) continue;
       // Rows that follow overwrite whatever spills into them.
-      const bool direct = !margin && (band.rows.height - 1 - y) * kept >= kBytes;
-      label(y, direct ? labels + y * kept : row[0]);
-      if (!direct) __builtin_memcpy(labels + y * kept, row[0] + margin, kept);
+      const bool direct = (band.rows.height - 1 - y) * width() >= kBytes;
+      uint8_t* to = direct ? labels + y * width() : row[0];
+      lookups.clear();
+      label(y, to, lookups);
+      lookups.fetch(to);
+      if (!direct) __builtin_memcpy(labels + y * width(), row[0], width());
     }
     return Status::done;
   }
@@ -64,25 +67,26 @@ PATREC_INLINE U8 look_up_3x3(const uint8_t* entries, U8 inner, U8 centre) {
 }
 
 // `parts` are the keys' four bytes.
-PATREC_INLINE void look_up_5x5(const Table& table, const U8 (&parts)[4], uint8_t* to) {
+PATREC_INLINE void look_up_5x5(const Table& table, const U8 (&parts)[4], ptrdiff_t x, uint8_t* to,
+                               Lookups& lookups) {
   U8 variation = {};
   for (const U8& part : parts) variation |= part ^ part[0];
   if (!any(variation)) {
-    const uint32_t key = parts[0][0] | parts[1][0] << 8 | parts[2][0] << 16 | parts[3][0] << 24;
-    return store(to, splat(look_up(table, key)));
+    const uint32_t shared = parts[0][0] | parts[1][0] << 8 | parts[2][0] << 16 | parts[3][0] << 24;
+    return store(to + x, splat(look_up(table, shared)));
   }
   for (int i = 0; i < kBytes; i += kPixels) {
     U32 keys = {};
     for (int part = 0; part < 4; ++part) {
       keys |= load_widened(reinterpret_cast<const uint8_t*>(&parts[part]) + i) << 8 * part;
     }
-    store_narrowed(to + i, look_up(table, keys));
+    lookups.add(x + i, keys);
   }
 }
 
 template <Key key>
 void label_grey_row(const Table table, const Window<uint8_t> rows, ptrdiff_t width,
-                    uint8_t tolerance, uint8_t* to) {
+                    uint8_t tolerance, uint8_t* to, Lookups& lookups) {
   for (ptrdiff_t x = 0; x < width; x += kBytes) {
     const U8 own = load<U8>(rows[0] + x);
     const U8 high = add_saturated(own, splat(tolerance));
@@ -98,7 +102,7 @@ void label_grey_row(const Table table, const Window<uint8_t> rows, ptrdiff_t wid
     if (table.orientations) {
       const U8 parts[] = {pack_cells<U8, 0, 8>(test), pack_cells<U8, 8, 16, 8>(test), inner,
                           centre};
-      look_up_5x5(table, parts, to + x);
+      look_up_5x5(table, parts, x, to, lookups);
     } else {
       store(to + x, look_up_3x3<key>(table.entries, inner, centre));
     }
@@ -118,8 +122,8 @@ Status apply_to_grey(const Job& job) {
         repeat_ends(ring[y], row.width, kReach);
         return inside;
       },
-      [&](ptrdiff_t y, uint8_t* to) {
-        label_row(job.table, Window(ring, y), job.width(), job.tolerance(), to);
+      [&](ptrdiff_t y, uint8_t* to, Lookups& lookups) {
+        label_row(job.table, Window(ring, y), job.width(), job.tolerance(), to, lookups);
       });
 }
 
@@ -130,21 +134,23 @@ Status apply_to_colours(const Job& job) {
   const Ring<uint32_t> ring(2 * kReach + 1, groups, width, kReach + 17);
   const BitRows changes(2 * kReach + 1, width, kReach), busy(1, width, kReach);
   if (!ring || !changes || !busy) return Status::out_of_memory;
-  const Table table = job.table;
-  const uint8_t flat = look_up(table, 0u), tolerance = job.tolerance();
+  const uint8_t flat = look_up(job.table, 0), tolerance = job.tolerance();
   return job.sweep(
       [&](ptrdiff_t y) {
         const bool inside = read_colours(row_of(job.band, y), ring[y], ring.pitch, kReach + 16);
         mark_changes<groups>(ring, y, width, kReach, changes);
         return inside;
       },
-      [&](ptrdiff_t y, uint8_t* to) {
+      [&](ptrdiff_t y, uint8_t* to, Lookups& lookups) {
         const Window rows(ring, y);
         __builtin_memset(to, flat, width);
         changes.dilate(y, kReach, kReach, busy[0]);
+        Prefetcher ahead;
+        ahead.aim(row_of(job.band, y + kReach + 1));
         for_each_marked(busy[0], 0, width, [&](ptrdiff_t x) {
+          ahead.step();
           const U32 keys = unlike_keys<groups>(rows, x, tolerance);
-          if (any(keys)) store_narrowed(to + x, look_up(table, keys));
+          if (any(keys)) lookups.add(x, keys);
         });
       });
 }
@@ -193,21 +199,20 @@ Status apply_to_values(const Job& job) {
         }
         return finite;
       },
-      [&](ptrdiff_t y, uint8_t* to) {
+      [&](ptrdiff_t y, uint8_t*, Lookups& lookups) {
         uint32_t* keys = key_row[0];
         __builtin_memset(keys, 0, width * sizeof *keys);
         for (int c = 0; c < channels; ++c) {
           add(Window(ring, y), c * ring.pitch, width, job.keying.tolerance, keys);
         }
         for (ptrdiff_t x = 0; x < width; x += kPixels) {
-          store_narrowed(to + x, look_up(job.table, load<U32>(keys + x)));
+          lookups.add(x, load<U32>(keys + x));
         }
       });
 }
 
-Status apply(const Table& table, const Keying& keying, const Band& band, int margin,
-             uint8_t* labels) {
-  const Job job{table, keying, band, margin, labels};
+Status apply(const Table& table, const Keying& keying, const Band& band, uint8_t* labels) {
+  const Job job{table, keying, band, labels};
   if (band.rows.sample != Sample::uint8 && !keying.quantize) return apply_to_values(job);
   if (band.rows.channels == 1) return apply_to_grey(job);
   return with_groups(band.rows.channels,

@@ -24,7 +24,7 @@ template <int groups>
 struct Colours {
   PATREC_INLINE static Colours at(const uint32_t* pixels, ptrdiff_t pitch) {
     Colours colours;
-    for (int g = 0; g < groups; ++g) colours.group[g] = load<U8>(pixels + g * pitch);
+    for (int g = 0; g < groups; ++g) colours.group[g] = in_register(load<U8>(pixels + g * pitch));
     return colours;
   }
   template <int max_reach>
@@ -43,6 +43,17 @@ struct Colours {
     return result;
   }
 
+  PATREC_INLINE Colours clamped(const Colours& low, const Colours& high) const {
+    Colours result;
+    for (int g = 0; g < groups; ++g)
+      result.group[g] = min(max(group[g], low.group[g]), high.group[g]);
+    return result;
+  }
+  PATREC_INLINE I32 equals(const Colours& other) const {
+    if constexpr (groups == 1) return U32(group[0]) == U32(other.group[0]);
+    return differs(other) == 0;
+  }
+
   // These are non-zero in each lane where they hold for some channel.
   PATREC_INLINE U32 exceeds(const Colours& other) const {
     U8 excess = {};
@@ -59,49 +70,85 @@ struct Colours {
 };
 
 // The keys that mark the cells where some channel is more than `tolerance` from the centre's.
-template <int groups, int max_reach>
+// With `exact`, that is known to be 0.
+template <int groups, bool exact = false, int max_reach>
 PATREC_INLINE U32 unlike_keys(const Window<uint32_t, max_reach>& rows, ptrdiff_t x,
                               uint8_t tolerance) {
   const auto centre = Colours<groups>::at(rows, 0, x);
   const auto high = centre.raised(splat(tolerance)), low = centre.lowered(splat(tolerance));
-  const bool exact = __builtin_constant_p(tolerance) && tolerance == 0;
-  return pack_cells<U32, 0, kCentreBit>([&](Cell cell) __attribute__((always_inline)) {
+  const auto test = [&](Cell cell) __attribute__((always_inline)) {
     const auto other = Colours<groups>::at(rows, cell.dy, x + cell.dx);
-    return (exact ? other.differs(centre) : other.exceeds(high) | low.exceeds(other)) != 0;
-  });
+    return other.equals(exact ? centre : other.clamped(low, high)) == 0;
+  };
+  // In three parts, which need not wait for each other.
+  return pack_cells<U32, 0, 8>(test) | pack_cells<U32, 8, 16>(test) | pack_cells<U32, 16, 24>(test);
 }
 
-// Where a 5x5 table keeps a key's entry, given the orientation of its inner pattern.
+// Where a 5x5 table keeps a key's entry, given the orientation of its inner ring.
 template <class V>
-PATREC_INLINE V entry_index(V key, V orientation) {
+PATREC_INLINE V entry_index(V key, V orientation, uint32_t centre_offset) {
   const V ring = (key & 0xFFFF) | key << 16;  // Twice over, so that a shift rotates it.
-  V reversed = ring >> 8 | ring << 24;
-  reversed = (reversed >> 4 & 0x0F0F0F0F) | (reversed << 4 & 0xF0F0F0F0);
-  reversed = (reversed >> 2 & 0x33333333) | (reversed << 2 & 0xCCCCCCCC);
-  reversed = (reversed >> 1 & 0x55555555) | (reversed << 1 & 0xAAAAAAAA);
-  const V turned = ((orientation & kReverse) != 0 ? reversed : ring) >> (orientation & kPlaces);
-  return (orientation & 0xFFFF0000) | (turned & 0xFFFF);
+  const V mirrored = reverse_bits(ring);
+  const V turned = ((orientation & kReverse) != 0 ? mirrored : ring) >> (orientation & kPlaces);
+  const V index = orientation >> kTurnBits << kOuterBits | (turned & 0xFFFF);
+  return key >> kCentreBit != 0 ? index + centre_offset : index;
 }
 
 PATREC_INLINE uint8_t look_up(const Table& table, uint32_t key) {
   const uint32_t inner = key >> kOuterBits;
-  return table.entries[table.orientations ? entry_index(key, table.orientations[inner]) : inner];
+  if (!table.orientations) return table.entries[inner];
+  return table
+      .entries[entry_index<uint32_t>(key, table.orientations[inner & 0xFF], table.centre_offset)];
 }
 
-PATREC_INLINE U32 look_up(const Table& table, U32 keys) {
-#ifdef PATREC_GATHERS
-  const U32 inner = keys >> kOuterBits;
-  const U32 index =
-      table.orientations ? entry_index(keys, gather(table.orientations, inner)) : inner;
-  // Aligned words, so that no read passes the table's end.
-  const U32 words = gather(reinterpret_cast<const uint32_t*>(table.entries), index >> 2);
-  return words >> (index << 3 & 24) & 0xFF;
-#else
-  U32 labels = {};
-  for (int i = 0; i < kPixels; ++i) labels[i] = look_up(table, uint32_t(keys[i]));
-  return labels;
-#endif
-}
+// Collects a row's keys, and fetches their entries together. A tight loop of plain loads keeps many
+// of them in flight, and outruns a gather.
+class Lookups {
+ public:
+  Lookups(const Table& table, ptrdiff_t width)
+      : table_(table), indices_(1, 1, width, 0), starts_(1, 1, width / kPixels, 0) {}
+
+  explicit operator bool() const { return indices_ && starts_; }
+  ptrdiff_t size() const { return size_; }
+  ptrdiff_t start(ptrdiff_t i) const { return start_[i]; }
+  void clear() { size_ = 0; }
+
+  // Takes the keys of the vector of pixels at x.
+  PATREC_INLINE void add(ptrdiff_t x, U32 keys) {
+    start_[size_] = x;
+    store(index_ + kPixels * size_++, keys);
+  }
+
+  // Writes the labels of those pixels into a row. This uses up their keys.
+  __attribute__((noinline)) void fetch(uint8_t* row) const {
+    uint32_t *const first = index_, *const last = first + kPixels * size_;
+    if (first == last) return;
+    if (table_.orientations) {
+      const WordTable orientations(table_.orientations);
+      const uint32_t offset = table_.centre_offset;
+      for (uint32_t* at = first; at < last; at += kPixels) {
+        const U32 keys = load<U32>(at);
+        store(at, entry_index(keys, orientations[keys >> kOuterBits], offset));
+      }
+    } else {
+      for (uint32_t* at = first; at < last; ++at) *at >>= kOuterBits;
+    }
+    const uint8_t* entries = table_.entries;
+    const uint32_t* index = first;
+    for (const ptrdiff_t *x = start_, *stop = x + size_; x < stop; ++x, index += kPixels) {
+      uint8_t* labels = row + *x;
+      for (int i = 0; i < kPixels; ++i) labels[i] = entries[index[i]];
+    }
+  }
+
+ private:
+  const Table table_;
+  const Ring<uint32_t> indices_;
+  const Ring<ptrdiff_t> starts_;
+  uint32_t* const index_ = indices_[0];
+  ptrdiff_t* const start_ = starts_[0];
+  ptrdiff_t size_ = 0;
+};
 
 }  // namespace
 }  // namespace patrec::patch

@@ -30,6 +30,9 @@ class Ring {
 
   explicit operator bool() const { return memory_; }
   T* operator[](ptrdiff_t y) const { return origin_ + uint64_t(y + 1024) % rows_ * row_pitch_; }
+  const T* after(const T* row) const {
+    return row + row_pitch_ == origin_ + rows_ * row_pitch_ ? origin_ : row + row_pitch_;
+  }
 
   const ptrdiff_t pitch;
 
@@ -49,7 +52,8 @@ template <class T, int max_reach = 2>
 class Window {
  public:
   Window(const Ring<T>& ring, ptrdiff_t y, int reach = max_reach) : pitch(ring.pitch) {
-    for (int dy = -reach; dy <= reach; ++dy) rows_[max_reach + dy] = ring[y + dy];
+    const T* row = ring[y - reach];
+    for (int dy = -reach; dy <= reach; ++dy, row = ring.after(row)) rows_[max_reach + dy] = row;
   }
   PATREC_INLINE const T* operator[](int dy) const { return rows_[max_reach + dy]; }
 
@@ -131,6 +135,23 @@ inline bool is_packed(const Image& image) {
   const ptrdiff_t size = with_sample_type(image.sample, [](auto value) { return sizeof value; });
   return image.channel_stride == size && image.pixel_stride == size * image.channels;
 }
+
+// Brings the next row into the cache a little at a time, while there is other work to do.
+class Prefetcher {
+ public:
+  void aim(const Image& row) {
+    next_ = row.data;
+    end_ = next_ + (is_packed(row) ? row.width * row.pixel_stride : 0);
+  }
+
+  PATREC_INLINE void step() {
+    if (end_ - next_ < 256) return;
+    for (int line = 0; line < 4; ++line, next_ += 64) __builtin_prefetch(next_, 0, 2);
+  }
+
+ private:
+  const char *next_ = nullptr, *end_ = nullptr;
+};
 
 // Quantises channels `first` to `first + 3` of a row into one plane.
 inline bool read_group(const Image& row, int first, uint32_t* __restrict to) {

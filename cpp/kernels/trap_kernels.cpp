@@ -4,11 +4,10 @@
 //   rank     whether it may spread, and under which of its neighbours
 //   apply    its own trap, from every pixel within the width
 //
-// Each step visits only pixels near a change of colour. What the rings hold for the others is
-// stale but harmless: such a pixel has the colour of all its neighbours, so it traps none of them.
-#include "kernels/patch_bits.h"
-#include "kernels/trap_inks.h"
+// Each step visits only the pixels that the scout marks. What the rings hold for the others is
+// stale but harmless, since their inks oppose none of their neighbours'.
 #include "kernels/trap_output.h"
+#include "kernels/trap_scout.h"
 
 namespace patrec::patch {
 namespace {
@@ -26,8 +25,15 @@ constexpr uint32_t kEdgeShapes = 1 << kEdge1 | 1 << kEdge2 | 1 << kNotch;
 constexpr uint32_t kDrawnShapes = kEdgeShapes | 1 << kFlat | 1 << kThinLine;
 constexpr uint32_t kEnclosedShapes = 1 << kCorner | 1 << kThinLine;
 
+// The lanes that hold one of a set of shapes.
 PATREC_INLINE uint32_t among(U32 shapes, uint32_t set) {
   return nonzero_lanes(splat(set) >> (shapes & 31) & 1);
+}
+
+PATREC_INLINE U32 look_up_each(const Table& table, U32 keys) {
+  U32 labels = {};
+  for (int i = 0; i < kPixels; ++i) labels[i] = look_up(table, keys[i]);
+  return labels;
 }
 
 template <int groups>
@@ -37,26 +43,28 @@ class Trapper {
       : edges_(edges), settings_(settings), inks_(settings), band_(band) {}
 
   Status run(const Image* out, uint8_t* kinds) {
-    if (!(colours_ && darkness_ && ranks_ && changes_ && busy_ && paper_ && drawn_ && blends_ &&
-          rims_ && near_)) {
+    if (!(colours_ && darkness_ && ranks_ && scout_ && lookups_ && shapes_ && pending_ && paper_ &&
+          drawn_ && blends_ && rims_ && near_)) {
       return Status::out_of_memory;
     }
     const ptrdiff_t height = band_.rows.height;
-    const int surveyed = widest_.y + reach_.y;
-    for (ptrdiff_t y = -surveyed - kPatchReach; y < height + surveyed + reach_.y; ++y) {
-      if (!read(y)) return Status::out_of_range;
-      if (y - reach_.y >= -surveyed) survey(y - reach_.y);
-      if (y - 2 * reach_.y >= -widest_.y) rank(y - 2 * reach_.y);
-      if (const ptrdiff_t done = y - 2 * reach_.y - widest_.y; done >= 0) {
-        out ? write_trapped(done, row_of(*out, done)) : write_kinds(done, kinds + done * width_);
-      }
+    const int surveyed = widest_.y + reach_.y, halo = surveyed + kPatchReach;
+    for (ptrdiff_t newest = -halo; newest < height + surveyed + scout_.lag(); ++newest) {
+      const bool fresh = newest < height + halo;
+      if (fresh && !read(newest)) return Status::out_of_range;
+      scout_.advance(colours_, newest, fresh);
+      ahead_.aim(row_of(band_, newest + 1));
+      ptrdiff_t y = newest - scout_.lag();
+      if (y >= -surveyed) survey(y);
+      if ((y -= reach_.y) >= -widest_.y) rank(y);
+      if ((y -= widest_.y) < 0) continue;
+      out ? write_trapped(y, row_of(*out, y)) : write_kinds(y, kinds + y * width_);
     }
     return Status::done;
   }
 
  private:
   using Pixels = Colours<groups>;
-  using WideWindow = Window<uint32_t, kMaxWidth>;
 
   bool read(ptrdiff_t y) {
     uint32_t* row = colours_[y];
@@ -71,22 +79,22 @@ class Trapper {
       uint32_t* plane = row + g * colours_.pitch;
       for (ptrdiff_t x = -pad_ - 16, stop = width_ + pad_ + 16; x < stop; ++x) plane[x] &= ~ignored;
     }
-    mark_changes<groups>(colours_, y, width_, pad_, changes_);
     return inside;
   }
 
   void survey(ptrdiff_t y) {
     const Window rows(colours_, y);
-    uint64_t *busy = busy_[y], *paper = paper_.cleared(y), *drawn = drawn_[y];
+    uint64_t *paper = paper_.cleared(y), *drawn = drawn_[y];
     uint64_t *blends = blends_.cleared(y), *rims = rims_.cleared(y);
     uint32_t* darkness = darkness_[y];
-    changes_.dilate(y, reach_.x, reach_.y, busy);
-    drawn_.invert(busy, drawn);
+    drawn_.invert(scout_.busy[y], drawn);
+    lookups_.clear();
     const int pad = pad_ - kPatchReach;
-    for_each_marked(busy, -pad, width_ + pad, [&](ptrdiff_t x) {
+    for_each_marked(scout_.deciders[y], -pad, width_ + pad, [&](ptrdiff_t x) {
       const Pixels own = Pixels::at(rows, 0, x);
-      const U32 keys = unlike_keys<groups>(rows, x, 0);
-      set_bits_at(drawn, x, among(look_up(edges_, keys), kDrawnShapes));
+      const U32 keys = unlike_keys<groups, true>(rows, x, 0);
+      lookups_.add(x, keys);
+      ahead_.step();
       set_bits_at(paper, x, nonzero_lanes(U32(inks_.is_paper(own))));
       store(darkness + x, inks_.darkness(own));
 
@@ -102,6 +110,12 @@ class Trapper {
       set_bits_at(blends, x, nonzero_lanes(U32(blend)));
       set_bits_at(rims, x, nonzero_lanes(U32(rim)));
     });
+    uint8_t* shapes = shapes_[0];
+    lookups_.fetch(shapes);
+    for (ptrdiff_t i = 0; i < lookups_.size(); ++i) {
+      const ptrdiff_t x = lookups_.start(i);
+      set_bits_at(drawn, x, among(load_widened(shapes + x), kDrawnShapes));
+    }
   }
 
   void rank(ptrdiff_t y) {
@@ -113,12 +127,12 @@ class Trapper {
     paper_.dilate(y, settings_.width.x, settings_.width.y, paper);
     if (two_widths_)
       paper_.dilate(y, settings_.black_width.x, settings_.black_width.y, paper_for_black);
-    for_each_marked(busy_[y], -widest_.x, width_ + widest_.x, [&](ptrdiff_t x) {
+    for_each_marked(scout_.candidates[y], -widest_.x, width_ + widest_.x, [&](ptrdiff_t x) {
       uint32_t solid = bits_at(artwork, x);
       if (solid != kAllPixels) {
         const U32 keys = unlike_keys<groups>(rows, x, kGrain);
         const U32 sharp = keys == unlike_keys<groups>(rows, x, kSharpStep) ? keys : U32{};
-        if (any(sharp)) solid |= among(look_up(edges_, sharp), kEdgeShapes);
+        if (any(sharp)) solid |= among(look_up_each(edges_, sharp), kEdgeShapes);
       }
       const Pixels own = Pixels::at(rows, 0, x);
       U32 rank = load<U32>(darkness[0] + x);
@@ -137,17 +151,18 @@ class Trapper {
     });
   }
 
-  // Calls write(x, lanes, before, after) wherever some lanes change.
+  // Calls write(x, lanes, before, after) wherever lanes may change.
   template <class Write>
   PATREC_INLINE void apply(ptrdiff_t y, Write write) {
     const WideWindow rows(colours_, y, widest_.y), ranks(ranks_, y, widest_.y);
     uint64_t* soft = near_[0];
-    const uint64_t *busy = busy_[y], *rims = rims_[y];
+    const uint64_t *candidates = scout_.candidates[y], *rims = rims_[y];
     blends_.dilate(y, widest_.x, widest_.y, soft);
-    for_each_marked(busy, 0, width_, [&](ptrdiff_t x) {
+    Pending *const first = reinterpret_cast<Pending*>(pending_[0]), *last = first;
+    for_each_marked(candidates, 0, width_, [&](ptrdiff_t x) {
       const Pixels own = Pixels::at(rows, 0, x);
       const U32 rank = load<U32>(ranks[0] + x);
-      const U32 open = lanes_of(bits_at(busy, x)) & U32((rank & kDarkest) != kDarkest) &
+      const U32 open = lanes_of(bits_at(candidates, x)) & U32((rank & kDarkest) != kDarkest) &
                        ~U32(inks_.is_paper(own));
       if (!any(open)) return;
       const U32 black = U32(inks_.is_black(own)) | lanes_of(bits_at(rims, x));
@@ -155,11 +170,9 @@ class Trapper {
       Pixels base = inks_.black_only(own);
       for (int g = 0; g < groups; ++g) base.group[g] |= own.group[g] & ~U8(pulled);
 
-      // A soft edge takes its step in parts.
-      const U8 step = splat(settings_.step_limit),
-               part = splat<uint8_t>(settings_.step_limit * 2 / 3);
+      const U8 step = splat(settings_.step_limit), part = splat(soft_step(settings_.step_limit));
       const U8 limit = step - ((step - part) & U8(lanes_of(bits_at(soft, x))));
-      const Receiver receiver{base.raised(limit), base.lowered(limit), rank};
+      const Receiver receiver{{base, limit}, rank};
       Pixels spread = {};
       if (!two_widths_) {
         receive(receiver, open, settings_.width, kNearPaper, rows, ranks, x, spread);
@@ -168,17 +181,26 @@ class Trapper {
         receive(receiver, open & black, settings_.black_width, kNearPaperForBlack, rows, ranks, x,
                 spread);
       }
-      if (!any(spread.differs(Pixels{}) | pulled)) return;
-      const Pixels trapped = inks_.overprinted(base, spread);
-      const uint32_t on_page = (1u << min(width_ - x, ptrdiff_t{kPixels})) - 1;
-      if (const uint32_t lanes = nonzero_lanes(trapped.differs(own)) & on_page) {
-        write(x, lanes, own, trapped);
-      }
+      ahead_.step();
+      *last = {base, spread, x};
+      last += any(spread.differs(Pixels{}) | pulled);
     });
+    // Apart from the search, these long chains of arithmetic overlap.
+    for (const Pending* next = first; next < last; ++next) {
+      const Pixels own = Pixels::at(rows, 0, next->x);
+      const Pixels trapped = inks_.overprinted(next->base, next->spread);
+      const uint32_t on_page = (1u << min(width_ - next->x, ptrdiff_t{kPixels})) - 1;
+      write(next->x, nonzero_lanes(trapped.differs(own)) & on_page, own, trapped);
+    }
   }
 
+  struct Pending {
+    Pixels base, spread;  // Once black is pulled back; and what spreads under that.
+    ptrdiff_t x;
+  };
+
   struct Receiver {
-    Pixels high, low;  // Past these, an ink rises or falls by more than the step limit.
+    Steps<groups> steps;
     U32 rank;
   };
 
@@ -194,7 +216,7 @@ class Trapper {
     for (int dy = -reach.y; dy <= reach.y; ++dy) {
       for (ptrdiff_t from = x - reach.x; from <= x + reach.x; ++from) {
         const Pixels other = Pixels::at(rows, dy, from);
-        const U32 opposed = min(other.exceeds(own.high), own.low.exceeds(other));
+        const U32 opposed = own.steps.opposed(other);
         const U32 spreads = (load<U32>(ranks[dy] + from) & counted) <= darkness ? opposed : U32{};
         for (int g = 0; g < groups; ++g) {
           most.group[g] = max(most.group[g], U8(spreads != 0 ? U32(other.group[g]) : U32{}));
@@ -216,8 +238,9 @@ class Trapper {
     const uint64_t* blends = blends_[y];
     __builtin_memset(kinds, kNone, width_);
     apply(y, [&](ptrdiff_t x, uint32_t lanes, const Pixels& before, const Pixels& after) {
-      const U32 shapes = look_up(edges_, unlike_keys<groups>(rows, x, kEdgeTolerance));
-      const uint32_t choked = among(shapes, kEnclosedShapes) & ~bits_at(blends, x);
+      const U32 keys = unlike_keys<groups>(rows, x, kEdgeTolerance);
+      const uint32_t choked =
+          among(look_up_each(edges_, keys), kEnclosedShapes) & ~bits_at(blends, x);
       const uint32_t gained = nonzero_lanes(after.exceeds(before));
       for (; lanes; lanes &= lanes - 1) {
         const int i = __builtin_ctz(lanes);
@@ -249,10 +272,14 @@ class Trapper {
   const int pad_ = widest_.x + reach_.x + kPatchReach;
   const int depth_ = 3 * reach_.y + 1;  // From the row surveyed to the top of the one applied.
 
-  const Ring<uint32_t> colours_{depth_ + reach_.y, groups, width_, pad_ + 17};
+  Scout<groups> scout_{inks_, settings_.step_limit, widest_, reach_, width_, pad_};
+  const Ring<uint32_t> colours_{depth_ + scout_.lag(), groups, width_, pad_ + 17};
+  Lookups lookups_{edges_, width_ + 2 * pad_};
+  const Ring<uint8_t> shapes_{1, 1, width_, pad_};
+  const Ring<uint32_t> pending_{1, 1, (width_ / kPixels + 1) * ptrdiff_t(sizeof(Pending) / 4), 0};
+  Prefetcher ahead_;
   const Ring<uint32_t> darkness_{reach_.y + 2, 1, width_, pad_};
   const Ring<uint32_t> ranks_{2 * widest_.y + 1, 1, width_, pad_};
-  const BitRows changes_{depth_, width_, pad_}, busy_{depth_, width_, pad_};
   const BitRows paper_{depth_, width_, pad_};
   const BitRows drawn_{depth_, width_, pad_};   // Part of a shape of exactly one colour.
   const BitRows blends_{depth_, width_, pad_};  // On a soft edge.

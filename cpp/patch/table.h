@@ -18,14 +18,16 @@ inline constexpr Cell kCells[25] = {
     {0, 0}};
 inline constexpr int kOuterBits = 16, kCentreBit = 24;
 
-// An orientation holds, in its upper half, the class of an inner pattern, and in its lower half how
-// to turn the outer ring into that class's standard position: whether to reverse its bits, and by
-// how many places to rotate them down after that.
+// An orientation holds the class of an inner ring, and below that how to turn the outer ring into
+// that class's standard position: whether to reverse its bits, and by how many places to rotate
+// them down after that.
+inline constexpr int kTurnBits = 5;
 inline constexpr uint32_t kReverse = 16, kPlaces = 15;
 
 struct Table {
-  const uint32_t* orientations;  // One per inner pattern. Null in a 3x3 table.
-  const uint8_t* entries;        // [class][outer ring], or in a 3x3 table [inner pattern].
+  const uint16_t* orientations;  // One per inner ring. Null in a 3x3 table.
+  const uint8_t* entries;  // [centre][class][outer ring], or in a 3x3 table [centre][inner ring].
+  uint32_t centre_offset;  // Where the entries for a set centre begin.
 };
 
 // What sets a cell's bit. Only `nonzero` can set the centre's.
@@ -38,8 +40,7 @@ struct Keying {
 };
 
 struct TableKernels {
-  // Labels each pixel but the `margin` at either end of a row.
-  Status (*apply)(const Table&, const Keying&, const Band&, int margin, uint8_t* labels);
+  Status (*apply)(const Table&, const Keying&, const Band&, uint8_t* labels);
 };
 
 }  // namespace patrec::patch

@@ -67,31 +67,52 @@ PATREC_INLINE U32 load_widened(const uint8_t* from) {
 #endif
 }
 
-// Stores the lowest byte of each 32-bit lane.
-PATREC_INLINE void store_narrowed(uint8_t* to, U32 v) {
-#if defined(PATREC_AVX2)
-  const auto halves = Vec<uint32_t>(PATREC_X86(shuffle_epi8, v, splat(0x0C080400u)));
-  store(to, halves[0]);
-  store(to + 4, halves[4]);
-#else
-  store(to, __builtin_convertvector(v, Vec<uint8_t, kLanes<uint32_t> >));
+// Keeps the compiler from loading a vector anew for each use, which is slow where it is unaligned.
+PATREC_INLINE U8 in_register(U8 v) {
+#if defined(__x86_64__)
+  asm("" : "+v"(v));
 #endif
+  return v;
 }
 
-#if defined(PATREC_AVX512) || defined(PATREC_AVX2)
-#define PATREC_GATHERS
-
-// table[index] in each lane.
-PATREC_INLINE U32 gather(const uint32_t* table, U32 index) {
+// A table of 256 words, indexed by the lowest byte of each 32-bit lane.
+class WordTable {
+ public:
 #if defined(PATREC_AVX512)
-  return U32(_mm512_mask_i32gather_epi32(__m512i{}, 0xFFFF, __m512i(index), table, 4));
-#else
-  return U32(_mm256_i32gather_epi32(reinterpret_cast<const int*>(table), __m256i(index), 4));
-#endif
-}
-#endif
+  PATREC_INLINE explicit WordTable(const uint16_t* table) {
+    for (int i = 0; i < 8; ++i) parts_[i] = load<__m512i>(table + 32 * i);
+  }
+  PATREC_INLINE U32 operator[](U32 index) const {
+    U32 quarters[4];
+    for (int i = 0; i < 4; ++i) {
+      quarters[i] = U32(_mm512_maskz_permutex2var_epi16(0x55555555, parts_[2 * i], __m512i(index),
+                                                        parts_[2 * i + 1]));
+    }
+    const U32 lower = (index & 64) != 0 ? quarters[1] : quarters[0];
+    const U32 upper = (index & 64) != 0 ? quarters[3] : quarters[2];
+    return (index & 128) != 0 ? upper : lower;
+  }
 
-#if defined(PATREC_GATHERS) || defined(__aarch64__)
+ private:
+  __m512i parts_[8];
+#else
+  PATREC_INLINE explicit WordTable(const uint16_t* table) : table_(table) {}
+  PATREC_INLINE U32 operator[](U32 index) const {
+    index &= 0xFF;
+#if defined(PATREC_AVX2)
+    const int* pairs = reinterpret_cast<const int*>(table_);
+    return U32(_mm256_i32gather_epi32(pairs, __m256i(index >> 1), 4)) >> (index << 4 & 16) & 0xFFFF;
+#else
+    return U32{table_[index[0]], table_[index[1]], table_[index[2]], table_[index[3]]};
+#endif
+  }
+
+ private:
+  const uint16_t* table_;
+#endif
+};
+
+#if defined(PATREC_AVX512) || defined(PATREC_AVX2) || defined(__aarch64__)
 #define PATREC_SHUFFLES
 
 // table[index] in each byte, for a table of 16 and indices below that.
@@ -106,6 +127,21 @@ PATREC_INLINE U8 look_up_16(const uint8_t* table, U8 index) {
 #endif
 }
 #endif
+
+// Reverses the bits of each 32-bit value, whose two halves must be equal.
+template <class V>
+PATREC_INLINE V reverse_bits(V v) {
+  v = v >> 8 | v << 24;
+#if defined(PATREC_SHUFFLES)
+  if constexpr (sizeof v == kBytes) {
+    static constexpr uint8_t kNibbles[] = {0, 8, 4, 12, 2, 10, 6, 14, 1, 9, 5, 13, 3, 11, 7, 15};
+    return V(look_up_16(kNibbles, U8(v) & 15)) << 4 | V(look_up_16(kNibbles, U8(v >> 4) & 15));
+  }
+#endif
+  v = (v >> 4 & 0x0F0F0F0F) | (v << 4 & 0xF0F0F0F0);
+  v = (v >> 2 & 0x33333333) | (v << 2 & 0xCCCCCCCC);
+  return (v >> 1 & 0x55555555) | (v << 1 & 0xAAAAAAAA);
+}
 
 }  // namespace
 }  // namespace patrec::simd

@@ -73,6 +73,13 @@ def test_borders_are_those_of_numpy_pad(threads, settings, border):
         assert np.array_equal(labels, expected(settings, shape, border))
 
 
+@pytest.mark.parametrize("border", BORDERS)
+def test_borders_of_large_images(border):
+    table, image = tables(*SETTINGS[3])[0], speckle(600, 500)
+    expected = table.apply(np.pad(image, 2, border))[2:-2, 2:-2]
+    assert np.array_equal(table.apply(image, border), expected)
+
+
 def test_border_options():
     count = PatchTable.from_function(lambda p: p.sum(axis=(1, 2)), 3)
     assert count.apply(np.zeros((1, 1)), "constant", constant_values=1).item() == 8

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 CELLS: list[tuple[int, int]]
+TURN_BITS: int
 REVERSE: int
 MAX_CHANNELS: int
 MAX_WIDTH: int
@@ -21,19 +22,18 @@ class TrapSettings:
     ) -> None: ...
 
 def apply_table(
-    orientations: NDArray[np.uint32],
+    orientations: NDArray[np.uint16],
     entries: NDArray[np.uint8],
     key: int,
     tolerance: float,
     quantize: bool,
-    margin: int,
     above: NDArray,
     rows: NDArray,
     below: NDArray,
     labels: NDArray[np.uint8],
 ) -> bool: ...
 def trap_rows(
-    orientations: NDArray[np.uint32],
+    orientations: NDArray[np.uint16],
     entries: NDArray[np.uint8],
     settings: TrapSettings,
     above: NDArray,
@@ -42,7 +42,7 @@ def trap_rows(
     out: NDArray,
 ) -> bool: ...
 def classify_traps(
-    orientations: NDArray[np.uint32],
+    orientations: NDArray[np.uint16],
     entries: NDArray[np.uint8],
     settings: TrapSettings,
     above: NDArray,

@@ -103,4 +103,5 @@ def classify_edges(
     Two pixels have the same colour if, at 8 bits, no channel differs by more than `tolerance`.
     Returns (height, width) uint8.
     """
-    return edge_table()._apply(page, "page", "edge", tolerance, threads, progress, {})
+    table = edge_table()
+    return table._label(table._checked(page, "page"), "page", tolerance, threads, progress)

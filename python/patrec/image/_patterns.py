@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.patch import CELLS, REVERSE
+from .._core.patch import CELLS, REVERSE, TURN_BITS
 
 KEYS = ("nonzero", "unlike", "brighter")
 OUTER_BITS = 16
@@ -60,7 +60,7 @@ def turned_outer(turn: Turn) -> NDArray[np.uint32]:
 class Layout(NamedTuple):
     standard: NDArray[np.intp]  # Per class, its inner pattern in standard position.
     classes: NDArray[np.intp]  # Per inner pattern, its class.
-    orientations: NDArray[np.uint32]  # Per inner pattern, its class and its turn, for the kernels.
+    orientations: NDArray[np.uint16]  # Per inner ring, its class and its turn, for the kernels.
 
 
 @functools.cache
@@ -71,7 +71,7 @@ def layout(key: str, symmetry: str) -> Layout:
     standard = np.flatnonzero(images.min(axis=0) == images[0])
     classes = np.searchsorted(standard, images.min(axis=0))
     codes = np.array([turn.code for turn in turns])[images.argmin(axis=0)]
-    return Layout(standard, classes, (classes << OUTER_BITS | codes).astype(np.uint32))
+    return Layout(standard, classes, (classes << TURN_BITS | codes)[:256].astype(np.uint16))
 
 
 def patches(keys: NDArray, size: int) -> NDArray[np.bool_]:

@@ -11,13 +11,10 @@ from .._checks import require_finite
 from .._core import patch as core
 from .._progress import Progress
 from . import _building, _pixels
+from ._borders import with_border
 from ._patterns import KEYS, OUTER_BITS, OUTER_PATTERNS, SYMMETRIES, inner_patterns, layout
 
-_BORDERS = (
-    *("edge", "constant", "reflect", "symmetric", "wrap"),
-    *("linear_ramp", "maximum", "mean", "median", "minimum"),
-)
-_NO_ORIENTATIONS = np.empty(0, np.uint32)
+_NO_ORIENTATIONS = np.empty(0, np.uint16)
 _PIXEL_SECONDS = {3: 0.15e-9, 5: 0.8e-9}
 
 
@@ -129,8 +126,8 @@ class PatchTable:
         return cls(entries, size, symmetry, key, tolerance, quantize)
 
     @property
-    def orientations(self) -> NDArray[np.uint32]:
-        """For each inner pattern of a 5x5 table, its row of `entries` and its turn."""
+    def orientations(self) -> NDArray[np.uint16]:
+        """For each inner ring of a 5x5 table, its class and its turn."""
         return layout(self.key, self.symmetry).orientations if self.size == 5 else _NO_ORIENTATIONS
 
     @property
@@ -152,74 +149,68 @@ class PatchTable:
 
         `border` and `border_options` are as in `numpy.pad`. `tolerance` replaces the table's own.
         """
-        return self._apply(image, "image", border, tolerance, threads, progress, border_options)
-
-    def _apply(
-        self,
-        values: ArrayLike,
-        name: str,
-        border: str,
-        tolerance: float | None,
-        threads: int | None,
-        progress: Progress,
-        border_options: dict[str, Any],
-    ) -> NDArray[np.uint8]:
-        image = self._checked(values, name)
-        if tolerance is None:
-            tolerance = self.tolerance
-        else:
-            _check_tolerance(tolerance, self.key)
-        if border not in _BORDERS:
-            raise ValueError(f"border must be one of {', '.join(_BORDERS)}; got {border!r}")
-        reach = self.size // 2
-        rows, above, below, margin = image, None, None, 0
-        if image.size and (border != "edge" or border_options):
-            pad: Any = np.pad
-            padded = pad(image, [(reach, reach), (reach, reach), (0, 0)], border, **border_options)
-            above, rows, below = padded[:reach], padded[reach:-reach], padded[-reach:]
-            margin = reach
-        swapped = not margin and self.symmetry == "dihedral" and _pixels.runs_down_columns(image)
-        labels = np.empty(image.shape[:2], np.uint8, order="F" if swapped else "C")
-        settings = (self.orientations, self.entries, KEYS.index(self.key), tolerance, self.quantize)
-        native = "B" if self.key == "nonzero" and not self.quantize else "BHfd"
-        direct = image.dtype.char in native and (self.key != "nonzero" or image.shape[2] == 1)
-
-        def kernel(above: NDArray, rows: NDArray, below: NDArray, out: NDArray) -> bool:
-            if not direct:
-                above, rows, below = map(self._converted, (above, rows, below))
-            return core.apply_table(*settings, margin, above, rows, below, out)
-
-        try:
-            _pixels.run_bands(
-                kernel,
-                rows.swapaxes(0, 1) if swapped else rows,
-                labels.T if swapped else labels,
-                reach,
-                _PIXEL_SECONDS[self.size],
-                above=above,
-                below=below,
-                threads=threads,
-                progress=progress,
-            )
-        except _pixels.OutOfRange:
-            (_pixels.require_unit_range if self.quantize else require_finite)(image, name)
-            raise
-        return labels
+        pixels = self._checked(image, "image")
+        if border == "edge" and not border_options:
+            return self._label(pixels, "image", tolerance, threads, progress)
+        return with_border(
+            lambda part, whole: self._label(
+                part, "image", tolerance, threads, progress if whole else None
+            ),
+            pixels,
+            self.size // 2,
+            border,
+            border_options,
+        )
 
     def _checked(self, values: ArrayLike, name: str) -> NDArray:
         image = _pixels.as_image(values, name)
         if self.key == "brighter" and image.shape[2] > 1:
             raise ValueError(f"key='brighter' needs a grey {name}; got shape {image.shape}")
-        if image.dtype != bool:
-            if self.quantize:
-                _pixels.require_known_scale(image, name)
-            return image
-        # A true byte need not be 1: Pillow's are 255.
+        if self.quantize and image.dtype != bool:
+            _pixels.require_known_scale(image, name)
+        return image
+
+    def _label(
+        self,
+        image: NDArray,
+        name: str,
+        tolerance: float | None,
+        threads: int | None,
+        progress: Progress,
+    ) -> NDArray[np.uint8]:
+        """Label a checked image, whose outermost pixels repeat."""
+        if tolerance is None:
+            tolerance = self.tolerance
+        else:
+            _check_tolerance(tolerance, self.key)
         if self.key == "nonzero":
-            return image.view(np.uint8)
-        return np.where(image, np.uint8(255 if self.quantize else 1), np.uint8(0))
+            image = image.view(np.uint8) if image.dtype == bool else image
+            direct = image.dtype == np.uint8 and image.shape[2] == 1
+        else:
+            direct = image.dtype.char in "BHfd"
+        settings = (self.orientations, self.entries, KEYS.index(self.key), tolerance, self.quantize)
+
+        def kernel(above: NDArray, rows: NDArray, below: NDArray, out: NDArray) -> bool:
+            if not direct:
+                above, rows, below = map(self._converted, (above, rows, below))
+            return core.apply_table(*settings, above, rows, below, out)
+
+        swapped = self.symmetry == "dihedral" and _pixels.runs_down_columns(image)
+        rows = image.swapaxes(0, 1) if swapped else image
+        labels = np.empty(rows.shape[:2], np.uint8)
+        seconds = _PIXEL_SECONDS[self.size] * (1 if image.itemsize == 1 else 4)
+        try:
+            _pixels.run_bands(
+                kernel, rows, labels, self.size // 2, seconds, threads=threads, progress=progress
+            )
+        except _pixels.OutOfRange:
+            (_pixels.require_unit_range if self.quantize else require_finite)(image, name)
+            raise
+        return labels.T if swapped else labels
 
     def _converted(self, rows: NDArray) -> NDArray:
+        if rows.dtype == bool:
+            return rows.astype(np.uint8) * np.uint8(255 if self.quantize else 1)
         if self.key != "nonzero":
             return rows.astype(np.float64)
         if rows.dtype.kind == "f" and not np.isfinite(rows).all():
@@ -240,15 +231,13 @@ class _KeyByte(PatchTable):
     def __init__(self, shift: int, key: str, tolerance: float, quantize: bool) -> None:
         self.size, self.symmetry, self.key = 5 if shift < OUTER_BITS else 3, "none", key
         self.tolerance, self.quantize = tolerance, quantize
-        patterns = np.arange(
-            OUTER_PATTERNS if self.size == 5 else inner_patterns(key), dtype=np.uint16
-        )
+        patterns = np.arange(inner_patterns(key) * (256 if self.size == 5 else 1), dtype=np.uint32)
         self.entries = (patterns >> shift % OUTER_BITS).astype(np.uint8)
 
     @property
-    def orientations(self) -> NDArray[np.uint32]:
-        # One class for all inner patterns, and no turns.
-        return np.zeros(inner_patterns(self.key) if self.size == 5 else 0, np.uint32)
+    def orientations(self) -> NDArray[np.uint16]:
+        # One class for all inner rings, and no turns.
+        return np.zeros(256 if self.size == 5 else 0, np.uint16)
 
 
 def _check_settings(size: object, symmetry: object, key: object, tolerance: object) -> None:
