@@ -13,11 +13,11 @@ STRIP_BYTES = TILE_VECTORS * VECTOR_BYTES
 
 def strip_scratch(features: int) -> NDArray[np.uint8]:
     """Room for one packed strip, wherever it happens to be aligned."""
-    return np.zeros(STRIP_BYTES * features + VECTOR_BYTES, np.uint8)
+    return np.empty(STRIP_BYTES * features + VECTOR_BYTES, np.uint8)
 
 
 class Strip:
-    """The packed points. Where the last strip is short, its other lanes hold older points."""
+    """The packed points. The last point fills up the last strip."""
 
     def __init__(self, code: Code, scratch: Value, features: Value) -> None:
         self.code, self.features = code, features
@@ -38,7 +38,7 @@ class Strip:
         `read(row(i), feature, rest)` gives a vector of point i's features.
         """
         code, lanes = self.code, self.code.lanes
-        for first in code.range(0, code.minimum(count - start, TILE_VECTORS * lanes), lanes):
+        for first in code.range(0, TILE_VECTORS * lanes, lanes):
             rows = [row(code.minimum(start + first + i, count - 1)) for i in range(lanes)]
             for feature, rest in code.spans(self.features):
                 square = _transposed(code, [read(each, feature, rest) for each in rows])
