@@ -52,12 +52,25 @@ Rounded round_to_codes(const void* values, Dtype dtype, int64_t count, const dou
   return run(static_cast<const uint8_t*>(values));
 }
 
-template <int kQueries>
+// Pairs need the points to be codes. Axes use the whole byte.
+template <bool in_pairs, int kQueries>
 PATREC_INLINE void score_tile(const int8_t* points, int64_t groups, const int8_t* const* queries,
                               I32 (&scores)[kQueries][kVectors]) {
   for (int v = 0; v < kVectors; ++v)
     for (int r = 0; r < kQueries; ++r) scores[r][v] = load<I32>(points + v * kBytes);
   int64_t g = 0;
+  // One or two groups are left for the plain loop.
+  for (; in_pairs && g + 2 < groups; g += 2, points += 2 * kPanelGroupBytes)
+#pragma GCC unroll 6
+    for (int r = 0; r < kQueries; ++r) {
+      const I32 query = splat(load<int32_t>(queries[r] + 4 * g));
+      const I32 more = splat(load<int32_t>(queries[r] + 4 * g + 4));
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v)
+        scores[r][v] =
+            dot_bytes(scores[r][v], query, load<I32>(points + kPanelGroupBytes + v * kBytes), more,
+                      load<I32>(points + 2 * kPanelGroupBytes + v * kBytes));
+    }
   do {
     points += kPanelGroupBytes;
     I32 codes[kVectors];
@@ -96,7 +109,7 @@ void scan_tiles(BytePanels panels, int64_t first, int64_t end, Probe* const* pro
   for (int r = 0; r < kQueries; ++r) queries[r] = static_cast<const int8_t*>(probes[r]->query);
   for (int64_t point = first; point < end; point += kTilePoints) {
     I32 scores[kQueries][kVectors];
-    score_tile(tile_at(panels, point), panels.groups, queries, scores);
+    score_tile<kPairsPay>(tile_at(panels, point), panels.groups, queries, scores);
     uint32_t winners = 0;
 #pragma GCC unroll 6
     for (int r = 0; r < kQueries; ++r) {
@@ -134,7 +147,7 @@ void score(BytePanels panels, const int8_t* queries, int64_t stride, int64_t cou
       const int8_t* rows[size.value];
       for (int r = 0; r < size.value; ++r) rows[r] = queries + (i + r) * stride;
       I32 scores[size.value][kVectors];
-      score_tile(tile_at(panels, point), panels.groups, rows, scores);
+      score_tile<false>(tile_at(panels, point), panels.groups, rows, scores);
 #pragma GCC unroll 6
       for (int r = 0; r < size.value; ++r)
 #pragma GCC unroll 4

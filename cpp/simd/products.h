@@ -62,5 +62,22 @@ PATREC_INLINE I32 dot_bytes(I32 sum, I32 offset_codes, I32 codes) {
 #endif
 }
 
+// Two such products at once, which is quicker where the codes leave a bit to spare.
+constexpr bool kPairsPay = kCodeLimit == 64;
+PATREC_INLINE I32 dot_bytes(I32 sum, I32 offset_codes, I32 codes, I32 more_offset_codes,
+                            I32 more_codes) {
+#if defined(PATREC_AVX2)
+  // Four products of 7-bit codes fit in 16 bits, so one widening serves both.
+  const __m256i quads =
+      _mm256_add_epi16(_mm256_maddubs_epi16(__m256i(offset_codes), __m256i(codes)),
+                       _mm256_maddubs_epi16(__m256i(more_offset_codes), __m256i(more_codes)));
+  sum += I32(_mm256_madd_epi16(quads, _mm256_set1_epi16(1)));
+  asm("" : "+x"(sum));  // Keeps GCC from reordering the sums until they spill.
+  return sum;
+#else
+  return dot_bytes(dot_bytes(sum, offset_codes, codes), more_offset_codes, more_codes);
+#endif
+}
+
 }  // namespace
 }  // namespace patrec::simd

@@ -4,10 +4,9 @@ import functools
 import math
 import os
 from numbers import Integral
-from pathlib import Path
 
-_CGROUP_ROOT = Path("/sys/fs/cgroup")
-_OWN_CGROUPS = Path("/proc/self/cgroup")
+_CGROUP_ROOT = "/sys/fs/cgroup"
+_OWN_CGROUPS = "/proc/self/cgroup"
 
 
 def default_threads() -> int:
@@ -48,16 +47,18 @@ def _container_quota() -> float:
         if controllers and "cpu" not in controllers.split(","):
             continue
         names = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
-        own = Path(group.lstrip("/"))
-        for folder in [own, *own.parents]:
-            fields = " ".join(_read(_CGROUP_ROOT / controllers / folder / n) for n in names).split()
+        path = group.split("/")
+        for depth in range(len(path)):
+            folder = os.path.join(_CGROUP_ROOT, controllers, *path[: depth + 1])
+            fields = " ".join(_read(os.path.join(folder, name)) for name in names).split()
             if len(fields) == 2 and fields[0].isdecimal():
                 quota = min(quota, math.ceil(int(fields[0]) / int(fields[1])))
     return quota
 
 
-def _read(path: Path) -> str:
+def _read(path: str) -> str:
     try:
-        return path.read_text()
+        with open(path) as file:
+            return file.read()
     except OSError:
         return ""
