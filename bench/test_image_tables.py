@@ -37,10 +37,10 @@ def same(ours, theirs):
     assert np.array_equal(ours, theirs)
 
 
-def opencv_keys(image):
+def opencv_keys(image, turn=np.asarray):
     """Of the 24 cells around the centre, which is all that float32 holds."""
     weights = np.insert(2.0 ** np.arange(24), 12, 0).reshape(5, 5).astype(np.float32)
-    keys = cv2.filter2D(image, cv2.CV_32F, weights, borderType=cv2.BORDER_REPLICATE)
+    keys = cv2.filter2D(image, cv2.CV_32F, turn(weights), borderType=cv2.BORDER_REPLICATE)
     return keys.astype(np.int32)
 
 
@@ -107,13 +107,17 @@ def test_from_function(compare, size):
 def test_from_examples(compare, rng):
     image = busy_image(rng, "12MP")[:500]
     labels = counting_table(5).apply(image) - image > 12
+    turns = [lambda w, k=k, m=m: np.rot90(w[::m], k).copy() for k in range(4) for m in (1, -1)]
+
+    def least_keys():
+        return functools.reduce(cv2.min, (opencv_keys(image, turn) for turn in turns))
 
     def peer():
-        votes = np.bincount(2 * opencv_keys(image).ravel() + labels.ravel(), minlength=1 << 25)
+        votes = np.bincount(2 * least_keys().ravel() + labels.ravel(), minlength=1 << 25)
         return votes[1::2] > votes[::2]
 
     compare(
         lambda: PatchTable.from_examples(image, labels),
         {"OpenCV filter2D and bincount": peer},
-        check=lambda ours, theirs: same(ours.apply(image), theirs[opencv_keys(image)]),
+        check=lambda ours, theirs: same(ours.apply(image), theirs[least_keys()]),
     )

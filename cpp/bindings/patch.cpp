@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <new>
-#include <optional>
 #include <vector>
 
 #include "bindings/bindings.h"
@@ -15,12 +15,15 @@ namespace {
 
 using namespace patch;
 
+static_assert(std::endian::native == std::endian::little, "the kernels pack bytes lowest first");
+
 Sample sample_of(const py::array& array) {
-  if (py::isinstance<py::array_t<uint8_t>>(array)) return Sample::uint8;
-  if (py::isinstance<py::array_t<uint16_t>>(array)) return Sample::uint16;
-  if (py::isinstance<py::array_t<float>>(array)) return Sample::float32;
-  require(py::isinstance<py::array_t<double>>(array), "unsupported sample type");
-  return Sample::float64;
+  const py::dtype dtype = array.dtype();
+  const char code = dtype.byteorder() == '>' ? 0 : dtype.char_();
+  if (code == 'B') return Sample::uint8;
+  if (code == 'H') return Sample::uint16;
+  require(code == 'f' || code == 'd', "unsupported sample type");
+  return code == 'f' ? Sample::float32 : Sample::float64;
 }
 
 Image view(const py::array& array) {

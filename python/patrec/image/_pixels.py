@@ -5,10 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .. import _scheduler
 from .._checks import as_real, require_finite
 from .._core.patch import MAX_CHANNELS
 from .._progress import Progress
-from .._scheduler import BLOCK_SECONDS, run_blocks
+from .._threads import check_threads
 
 # Takes the rows above a band, its own, those below it, and its part of the output. Returns whether
 # every sample was in range.
@@ -19,6 +20,9 @@ _HALF_LEVEL = 0.499 / 255
 
 class OutOfRange(ValueError):
     """A kernel met a sample that it cannot take. The caller finds out which."""
+
+    def __init__(self) -> None:
+        super().__init__("a sample is out of range")
 
 
 def as_image(values: ArrayLike, name: str) -> NDArray:
@@ -83,6 +87,13 @@ def run_bands(
     """
     height, width = image.shape[:2]
     row_seconds = (width + 100) * pixel_seconds
+    if height * row_seconds < _scheduler.INLINE_SECONDS and below is None and not progress:
+        # On a thumbnail, dividing the work would be most of it.
+        check_threads(threads)
+        nothing = image[:0]
+        if image.size and not kernel(nothing, image, nothing, out):
+            raise OutOfRange
+        return
 
     def beside(row: int) -> tuple[NDArray, NDArray]:
         before, after = image[max(0, row - halo) : row], image[row : row + halo]
@@ -95,7 +106,7 @@ def run_bands(
     step, saved = 4 * halo, {}
     if out is image:
         # A band overwrites what its neighbours need, so keep those rows, at a few fixed places.
-        step = int(min(max(step, BLOCK_SECONDS / row_seconds), 32 * halo))
+        step = int(min(max(step, _scheduler.BLOCK_SECONDS / row_seconds), 32 * halo))
         for row in range(step, height, step):
             before, after = beside(row)
             saved[row] = before.copy(), after.copy()
@@ -104,8 +115,8 @@ def run_bands(
         before = (saved.get(start) or beside(start))[0]
         after = (saved.get(stop) or beside(stop))[1]
         if not kernel(before, image[start:stop], after, out[start:stop]):
-            raise OutOfRange("a sample is out of range")
+            raise OutOfRange
 
-    run_blocks(
+    _scheduler.run_blocks(
         work, height if width else 0, row_seconds, step=step, threads=threads, progress=progress
     )

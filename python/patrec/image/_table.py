@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from .._checks import require_finite
 from .._core import patch as core
 from .._progress import Progress
-from . import _building, _pixels
+from . import _building, _learning, _pixels
 from ._borders import with_border
-from ._patterns import KEYS, OUTER_BITS, OUTER_PATTERNS, SYMMETRIES, inner_patterns, layout
+from ._patterns import KEYS, OUTER_PATTERNS, SYMMETRIES, inner_patterns, layout
 
 _NO_ORIENTATIONS = np.empty(0, np.uint16)
 _PIXEL_SECONDS = {3: 0.15e-9, 5: 0.8e-9}
@@ -114,15 +114,13 @@ class PatchTable:
         pixel, else the most frequent of all.
         """
         _check_settings(size, symmetry, key, tolerance)
-        readers = {
-            shift: _KeyByte(shift, key, tolerance, quantize)
-            for shift in range(0 if size == 5 else OUTER_BITS, 25 if key == "nonzero" else 24, 8)
-        }
-        counted = []
-        for image, wanted in _building.example_pairs(images, labels):
-            planes = {s: byte.apply(image, border, threads=threads) for s, byte in readers.items()}
-            counted += _building.count_examples(planes, wanted, threads, progress)
-        entries = _building.most_frequent(counted, size, key, symmetry)
+        readers = _learning.readers(size, key, symmetry)
+        tables = {reader.byte: _ReaderTable(reader, key, tolerance, quantize) for reader in readers}
+        tallies = []
+        for image, wanted in _learning.example_pairs(images, labels):
+            planes = {byte: t.apply(image, border, threads=threads) for byte, t in tables.items()}
+            tallies += _learning.tally({0: wanted} | planes, threads, progress)
+        entries = _learning.most_frequent(tallies, size, key, symmetry)
         return cls(entries, size, symmetry, key, tolerance, quantize)
 
     @property
@@ -166,7 +164,7 @@ class PatchTable:
         image = _pixels.as_image(values, name)
         if self.key == "brighter" and image.shape[2] > 1:
             raise ValueError(f"key='brighter' needs a grey {name}; got shape {image.shape}")
-        if self.quantize and image.dtype != bool:
+        if self.quantize and image.dtype.char != "?":
             _pixels.require_known_scale(image, name)
         return image
 
@@ -184,16 +182,15 @@ class PatchTable:
         else:
             _check_tolerance(tolerance, self.key)
         if self.key == "nonzero":
-            image = image.view(np.uint8) if image.dtype == bool else image
-            direct = image.dtype == np.uint8 and image.shape[2] == 1
+            image = image.view(np.uint8) if image.dtype.char == "?" else image
+            direct = image.dtype.char == "B" and image.shape[2] == 1
         else:
             direct = image.dtype.char in "BHfd"
         settings = (self.orientations, self.entries, KEYS.index(self.key), tolerance, self.quantize)
 
-        def kernel(above: NDArray, rows: NDArray, below: NDArray, out: NDArray) -> bool:
-            if not direct:
-                above, rows, below = map(self._converted, (above, rows, below))
-            return core.apply_table(*settings, above, rows, below, out)
+        kernel: _pixels.Kernel = functools.partial(core.apply_table, *settings)
+        if not direct:
+            kernel = functools.partial(self._on_converted, kernel)
 
         swapped = self.symmetry == "dihedral" and _pixels.runs_down_columns(image)
         rows = image.swapaxes(0, 1) if swapped else image
@@ -207,6 +204,11 @@ class PatchTable:
             (_pixels.require_unit_range if self.quantize else require_finite)(image, name)
             raise
         return labels.T if swapped else labels
+
+    def _on_converted(
+        self, kernel: _pixels.Kernel, above: NDArray, rows: NDArray, below: NDArray, out: NDArray
+    ) -> bool:
+        return kernel(self._converted(above), self._converted(rows), self._converted(below), out)
 
     def _converted(self, rows: NDArray) -> NDArray:
         if rows.dtype == bool:
@@ -225,19 +227,19 @@ class PatchTable:
         )
 
 
-class _KeyByte(PatchTable):
-    """Labels each pixel with the byte of its key that starts at bit `shift`."""
+class _ReaderTable(PatchTable):
+    """A table with a layout of its own."""
 
-    def __init__(self, shift: int, key: str, tolerance: float, quantize: bool) -> None:
-        self.size, self.symmetry, self.key = 5 if shift < OUTER_BITS else 3, "none", key
+    def __init__(
+        self, reader: _learning.Reader, key: str, tolerance: float, quantize: bool
+    ) -> None:
+        _, self._orientations, self.entries = reader
+        self.size, self.symmetry, self.key = 5 if len(self._orientations) else 3, "none", key
         self.tolerance, self.quantize = tolerance, quantize
-        patterns = np.arange(inner_patterns(key) * (256 if self.size == 5 else 1), dtype=np.uint32)
-        self.entries = (patterns >> shift % OUTER_BITS).astype(np.uint8)
 
     @property
     def orientations(self) -> NDArray[np.uint16]:
-        # One class for all inner rings, and no turns.
-        return np.zeros(256 if self.size == 5 else 0, np.uint16)
+        return self._orientations
 
 
 def _check_settings(size: object, symmetry: object, key: object, tolerance: object) -> None:
@@ -253,7 +255,7 @@ def _check_settings(size: object, symmetry: object, key: object, tolerance: obje
 
 
 def _check_tolerance(tolerance: object, key: object) -> None:
-    if not isinstance(tolerance, Real) or not float(tolerance) >= 0:
+    if not isinstance(tolerance, (int, float, Real)) or not float(tolerance) >= 0:
         raise ValueError(f"tolerance must be a number of at least 0; got {tolerance!r}")
     if tolerance and key == "nonzero":
         raise ValueError("tolerance needs key='unlike' or key='brighter'")
