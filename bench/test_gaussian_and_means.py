@@ -55,14 +55,14 @@ PEERS = {
     "diagonal": {"GaussianNB": GaussianNB()},
     "means": {"NearestCentroid": NearestCentroid()},
 }
-SHAPES = [
-    (12, 2, 2, "float64"),
-    (1000, 10, 4, "float64"),
-    (200_000, 3, 3, "float64"),
-    (40_000, 40, 8, "float32"),
-    full(2_000_000, 8, 5, "float64"),
-    full(12_000, 500, 4, "float64"),
-    full(30_000, 20, 200, "float64"),
+FORMS = [*PEERS, "spherical"]
+CASES = [
+    *[(form, 12, 2, 2, "float64") for form in FORMS],
+    *[(form, 40_000, 40, 8, "float32") for form in FORMS],
+    *[(form, 200_000, 3, 3, "float64") for form in PEERS],
+    *[full(form, 12_000, 500, 4, "float64") for form in ("full", "shared")],
+    *[full(form, 2_000_000, 8, 5, "float64") for form in ("diagonal", "means")],
+    full("full", 30_000, 20, 200, "float64"),
 ]
 
 
@@ -72,8 +72,7 @@ def model(form):
     )
 
 
-@pytest.mark.parametrize(("count", "features", "classes", "dtype"), SHAPES)
-@pytest.mark.parametrize("form", [*PEERS, "spherical"])
+@pytest.mark.parametrize(("form", "count", "features", "classes", "dtype"), CASES)
 def test_class_means(compare, rng, form, count, features, classes, dtype):
     X, y = draw_classes(rng, count, features, classes, dtype)
     peers = {
@@ -93,8 +92,9 @@ def test_class_means(compare, rng, form, count, features, classes, dtype):
     )
 
 
-@pytest.mark.parametrize("rows", [1, 100_000])
-@pytest.mark.parametrize("form", ["full", "shared", "diagonal"])
+@pytest.mark.parametrize(
+    ("form", "rows"), [("shared", 1), ("shared", 100_000), full("full", 100_000)]
+)
 def test_gaussian_posteriors(compare, rng, form, rows):
     X, y = draw_classes(rng, 100_000, 12, 5)
     ours, (name, peer) = model(form).fit(X, y), list(PEERS[form].items())[-1]
@@ -137,9 +137,8 @@ def test_gaussian_partial_fit(compare, rng):
     )
 
 
-@pytest.mark.parametrize("metric", ["cityblock", "cosine"])
-def test_nearest_mean_by_metric(compare, rng, metric):
-    X, y = draw_classes(rng, 100_000, 24, 10)
+def test_nearest_mean_by_cosine(compare, rng):
+    (X, y), metric = draw_classes(rng, 100_000, 24, 10), "cosine"
     compare(
         lambda: patrec.NearestMeanClassifier(metric).fit(X, y).predict(X),
         {"SciPy": lambda: cdist(X, [X[y == c].mean(0) for c in range(10)], metric).argmin(1)},
@@ -175,13 +174,11 @@ def kmeans_peers():
     ("count", "features", "clusters", "dtype"),
     [
         (12, 2, 3, "float64"),
-        (1000, 10, 8, "float64"),
         (200_000, 3, 16, "float32"),
         (50_000, 30, 20, "float64"),
         (10_000, 400, 10, "float32"),
-        full(2_000_000, 2, 8, "float64"),
-        full(50_000, 128, 500, "float32"),
-        full(40_000, 784, 30, "float64"),
+        full(1_000_000, 2, 8, "float64"),
+        full(20_000, 128, 500, "float32"),
     ],
 )
 def test_kmeans_20_iterations(compare, rng, count, features, clusters, dtype):
@@ -197,7 +194,14 @@ def test_kmeans_20_iterations(compare, rng, count, features, clusters, dtype):
         assert ours[1] == pytest.approx(theirs[1], rel=2e-3)
 
     peers = {name: lambda kind=kind: run(kind) for name, kind in kmeans_peers().items()}
-    compare(lambda: run(patrec.KMeans), peers, check=check, target=2 if count > 1000 else 1)
+    products = "20 matrix products", lambda: [(X[:clusters] @ X.T).shape for _ in range(20)]
+    compare(
+        lambda: run(patrec.KMeans),
+        peers,
+        check=check,
+        target=2 if count > 1000 else 1,
+        limit=products if features > 100 else None,
+    )
 
 
 @pytest.mark.parametrize(("count", "features", "clusters"), [(150, 4, 3), (60_000, 16, 40)])

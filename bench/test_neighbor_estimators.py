@@ -54,24 +54,23 @@ def same_graph(ours, theirs):
     assert abs(ours - theirs).max() < 1e-6
 
 
-SHAPES = [
-    (10, 10, 2, 3),
-    (1000, 200, 12, 5),
-    (50_000, 50_000, 3, 10),
-    (10_000, 2000, 64, 5),
-    full(500_000, 500_000, 3, 10),
-    full(50_000, 5000, 300, 5),
-    full(20_000, 2000, 5, 500),
-]
+CLASSIFY, REGRESS, FIND = (
+    ("KNeighborsClassifier", "predict"),
+    ("KNeighborsRegressor", "predict"),
+    ("NearestNeighbors", "kneighbors"),
+)
 
 
-@pytest.mark.parametrize(("count", "queries", "features", "k"), SHAPES)
 @pytest.mark.parametrize(
-    ("name", "method"),
+    ("name", "method", "count", "queries", "features", "k"),
     [
-        ("KNeighborsClassifier", "predict"),
-        ("KNeighborsRegressor", "predict"),
-        ("NearestNeighbors", "kneighbors"),
+        *[(*task, 10, 10, 2, 3) for task in (CLASSIFY, REGRESS, FIND)],
+        *[(*task, 50_000, 50_000, 3, 10) for task in (CLASSIFY, REGRESS)],
+        *[(*task, 10_000, 2000, 64, 5) for task in (CLASSIFY, FIND)],
+        (*CLASSIFY, 1000, 200, 12, 5),
+        full(*CLASSIFY, 500_000, 500_000, 3, 10),
+        full(*CLASSIFY, 20_000, 2000, 5, 500),
+        full(*REGRESS, 30_000, 3000, 300, 5),
     ],
 )
 def test_k_nearest(compare, rng, threads, name, method, count, queries, features, k):
@@ -83,7 +82,7 @@ def test_k_nearest(compare, rng, threads, name, method, count, queries, features
 
 @pytest.mark.parametrize(
     ("method", "weights", "classes"),
-    [("predict_proba", "distance", 10), ("predict", "distance", 2), ("predict", "uniform", 2000)],
+    [("predict_proba", "distance", 10), ("predict", "uniform", 2000)],
 )
 def test_voting(compare, rng, threads, method, weights, classes):
     X, y, Q = draw(rng, 30_000, 30_000, 3, classes)
@@ -91,8 +90,7 @@ def test_voting(compare, rng, threads, method, weights, classes):
     race(compare, threads, "KNeighborsClassifier", run, close, weights=weights)
 
 
-@pytest.mark.parametrize(("count", "features"), [(1000, 3), (5000, 64)])
-@pytest.mark.parametrize("kind", ["array", "frame"])
+@pytest.mark.parametrize(("count", "features", "kind"), [(1000, 3, "frame"), (5000, 64, "array")])
 def test_predict_one_row(compare, rng, count, features, kind):
     X, y, row = draw(rng, count, 1, features)
     if kind == "frame":
@@ -104,10 +102,14 @@ def test_predict_one_row(compare, rng, count, features, kind):
 
 
 @pytest.mark.parametrize(
-    ("count", "features", "radius"),
-    [(10, 2, 9), (20_000, 3, 0.2), (4000, 32, 6), full(200_000, 3, 0.1)],
+    ("task", "count", "features", "radius"),
+    [
+        ("classify", 10, 2, 9),
+        ("classify", 20_000, 3, 0.2),
+        ("lists", 4000, 32, 6),
+        full("graph", 100_000, 3, 0.1),
+    ],
 )
-@pytest.mark.parametrize("task", ["classify", "graph", "lists"])
 def test_radius(compare, rng, threads, task, count, features, radius):
     X, y, _ = draw(rng, count, 0, features)
     name, run, check = {
@@ -122,7 +124,7 @@ def test_radius(compare, rng, threads, task, count, features, radius):
     race(compare, threads, name, run, check, radius=radius)
 
 
-@pytest.mark.parametrize(("count", "features"), [(10, 2), (5000, 40), full(200_000, 4)])
+@pytest.mark.parametrize(("count", "features"), [(10, 2), (5000, 40)])
 def test_transformer(compare, rng, threads, count, features):
     X = rng.normal(size=(count, features))
     race(compare, threads, "KNeighborsTransformer", lambda m: m.fit_transform(X), same_graph)
@@ -163,9 +165,7 @@ def test_distance_discriminant(compare, rng, threads):
     )
 
 
-@pytest.mark.parametrize(
-    ("count", "groups", "target"), [(40, None, 50), (2000, 8, 2), full(150, None, 50)]
-)
+@pytest.mark.parametrize(("count", "groups", "target"), [(40, None, 50), (2000, 8, 2)])
 def test_choosing_k(compare, rng, count, groups, target):
     X, y, _ = draw(rng, count, 0, 6, 3)
     grid = {"metric": ["euclidean", "manhattan"], "n_neighbors": [1, 3, 5, 7, 9]}

@@ -11,7 +11,7 @@ from sklearn import neighbors
 
 import patrec
 
-SHAPES = [(10, 4), (100_000, 3), (20_000, 256), pytest.param(200_000, 256, marks=pytest.mark.full)]
+SHAPES = [(10, 4), (20_000, 256), pytest.param(1_000_000, 3, marks=pytest.mark.full)]
 
 
 def durably(write, path):

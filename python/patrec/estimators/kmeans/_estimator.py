@@ -21,7 +21,7 @@ from ..._metrics import LARGEST_VALUE
 from ..._progress import Progress, reporting
 from ..._threads import check_threads
 from ...pairwise import distance_matrix
-from .._moments import as_floats, class_moments
+from .._moments import class_moments
 from .._validation import (
     all_or_nothing,
     check_choice,
@@ -29,7 +29,7 @@ from .._validation import (
     check_points,
     check_sample_weight,
 )
-from ._lloyd import Lloyd, costs, nearest_centres
+from ._lloyd import Lloyd, contiguous_floats, costs, nearest_centres
 from ._seeding import Seeder
 
 
@@ -85,7 +85,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         """Cluster X, (points, features). A point of weight w counts as w copies."""
         runs = self._checked_runs()
         given = check_points(self, X, reset=True, finite=False)
-        points, weights = as_floats(given), check_sample_weight(sample_weight, len(given))
+        weights = check_sample_weight(sample_weight, len(given))
+        points = contiguous_floats(given, self.n_jobs)
         one_class = np.zeros(len(points), np.intp)
         moments = class_moments(points, one_class, 1, weights, "spherical", self.n_jobs)
         variance = max(np.asarray(moments.covariances).item(), 0)

@@ -25,6 +25,21 @@ def middle(points: NDArray) -> NDArray:
     return sample[len(sample) // 2]
 
 
+def contiguous_floats(points: NDArray, threads: int | None) -> NDArray:
+    """As `as_floats`, a block at a time."""
+    dtype = as_floats(points[:0]).dtype
+    if points.dtype == dtype and points.flags.c_contiguous:
+        return points
+    floats = np.empty(points.shape, dtype)
+
+    def convert(start: int, stop: int) -> None:
+        for rows in _chunks(start, stop, points.shape[1]):
+            floats[rows] = points[rows]
+
+    run_blocks(convert, len(points), points.shape[1] * 1e-9, threads=threads)
+    return floats
+
+
 def nearest_centres(
     points: NDArray, centres: NDArray, threads: int | None, progress: Progress = None
 ) -> NDArray[np.int32]:

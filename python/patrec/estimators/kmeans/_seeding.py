@@ -34,7 +34,7 @@ class Seeder:
 
         run_blocks(project, count, features * 1e-9, threads=threads)
         self._order = np.zeros(groups * _GROUP, np.intp)
-        self._order[:count] = keys.argsort()
+        self._order[:count] = _nearly_sorted_order(keys)
         self._weights = np.zeros(len(self._order), np.float32)
         self._weights[:count] = (
             1 if weights is None else weights[self._order[:count]] / weights.max()
@@ -92,3 +92,13 @@ class Seeder:
     def _chunks(self, start: int, stop: int) -> list[slice]:
         firsts = range(start, stop, self._step)
         return [slice(first * _GROUP, min(first + self._step, stop) * _GROUP) for first in firsts]
+
+
+def _nearly_sorted_order(keys: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Put each row's number in its key's last bits, and sort: several times faster than argsort."""
+    row_bits = (1 << len(keys).bit_length()) - 1
+    packed = (keys - keys.min()).view(np.int64)
+    packed &= ~row_bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    return packed & row_bits
