@@ -97,6 +97,7 @@ def test_sample(compare, rng, kernel, count):
         lambda: ours.sample(count, 0),
         {"scikit-learn": lambda: theirs.sample(count, 0)},
         check=lambda a, b: np.testing.assert_allclose(a.std(), b.std(), atol=2 / count**0.5),
+        limit=("drawing normals", lambda: rng.standard_normal((count, 8))),
     )
 
 

@@ -54,7 +54,9 @@ def product(X, Y):
 
 def limit(X, Y):
     thin = min(len(X), len(X if Y is None else Y), X.shape[1]) < 24
-    return floor(X, Y) if thin or X.dtype.kind != "f" else product(X, Y)
+    if X.dtype == np.uint8:
+        X, Y = X.astype("float32"), Y.astype("float32")
+    return floor(X, Y) if thin else product(X, Y)
 
 
 @pytest.mark.parametrize(
@@ -179,6 +181,7 @@ def test_kernel_matrix(compare, rng, kernel, n, m, features, dtype):
         ("cosine", 2000, 2000, 128, "float32"),
         ("minkowski", 300, 300, 20, "float64"),
         slow=[
+            ("cosine", 10, 10, 4, "float64"),
             ("euclidean", 100, 100, 16, "float64"),
             ("euclidean", 1, 20_000, 784, "float32"),
             ("euclidean", 2000, 2000, 784, "uint8"),
@@ -187,6 +190,7 @@ def test_kernel_matrix(compare, rng, kernel, n, m, features, dtype):
             ("sqeuclidean", 8, 100_000, 16, "strided"),
             ("chebyshev", 1000, 0, 30, "float32"),
             ("cosine", 1, 100_000, 20, "float64"),
+            ("cosine", 1, 50_000, 384, "float32"),
             ("correlation", 1000, 1000, 50, "float64"),
             ("seuclidean", 1000, 1000, 20, "float64"),
             ("hamming", 1000, 1000, 64, "uint8"),

@@ -115,8 +115,8 @@ def _not_negative(value: Any, name: str) -> float:
 
 
 def _smoothness(value: Any, name: str) -> float:
-    if not isinstance(value, Real) or not float(value) > 0:
-        raise ValueError(f"{name} must be a positive number or infinity; got {value!r}")
+    if not isinstance(value, Real) or not (0 < float(value) <= 1000 or value == math.inf):
+        raise ValueError(f"{name} must be a positive number up to 1000, or inf; got {value!r}")
     return float(value)
 
 

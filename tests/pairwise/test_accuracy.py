@@ -179,3 +179,10 @@ def test_matern_of_high_order_nears_the_gaussian(rng):
     X = rng.normal(size=(9, 2))
     K = patrec.kernel_matrix(X, kernel="matern", nu=400.3)
     np.testing.assert_allclose(K, patrec.kernel_matrix(X, gamma=0.5), atol=1e-3)
+
+
+@pytest.mark.parametrize("params", [{"coef0": 1e50}, {"gamma": 1e50}, {"gamma": 0}, {}])
+def test_sigmoid_with_parameters_and_signs_that_float32_does_not_suit(params, rng):
+    X, Y = rng.normal(size=(9, 3)).astype("float32"), rng.random((7, 3), "float32")
+    actual = patrec.kernel_matrix(X, Y, "sigmoid", out=np.empty((9, 7), "float32"), **params)
+    assert_kernels_close(actual, reference.kernel_matrix(X, Y, "sigmoid", **params))

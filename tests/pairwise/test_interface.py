@@ -175,6 +175,7 @@ def test_values_that_are_not_finite_are_named(value, rows, others, threads):
 X2 = np.arange(6.0).reshape(3, 2) ** 2
 REFUSALS = {
     "Y has 3 features, but 2": lambda: kernel_matrix(X2, X2.T.copy()),
+    "Y has NaN in row 0": lambda: distance_matrix(X2, X2 * np.nan, "mahalanobis"),
     "X must be 2-D": lambda: distance_matrix(X2[0]),
     "X has no features": lambda: distance_matrix(np.empty((2, 0))),
     "real numbers": lambda: kernel_matrix(X2 * 1j),

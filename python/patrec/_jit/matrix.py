@@ -1,4 +1,4 @@
-"""The one tiled driver behind every kernel and distance matrix."""
+"""Formulas for the tiled driver to run, and the other passes over points and tiles."""
 
 import copy
 import functools
@@ -11,22 +11,10 @@ from numpy.typing import NDArray
 
 from . import rows, tiles
 from .compiler import array_type, jit
-from .stages import address_of, free, malloc, run_stage, stage
-from .tiles import TILE_ROWS, TILE_VECTORS
-from .vectors import VECTOR_BYTES
+from .driver import ACCUMULATE, CONSTANTS, NO_MEMORY, OUT_OF_BOUNDS, PACK, tiled_driver
+from .stages import run_stage, stage
 
-DEPTH = 256  # Features summed at a time. So many squares of bytes add up exactly in float32.
-_PANEL_BYTES = 256 << 10  # Packed columns stay in the second-level cache,
-_TILE_BYTES = 24 << 10  # and a tile stays in the first.
-_ROWS_PER_PACKING = 576
 _WHOLE_TERMS = "product", "square", "absolute", "largest", "unequal"
-_STRIP_BYTES = TILE_VECTORS * VECTOR_BYTES
-
-_OUT_OF_BOUNDS, _MISMATCH, _NO_MEMORY = -1, -2, -3
-
-# Positions in a recipe's program: addresses, two counts, and where the constants begin.
-_CHECK, _PACK, _ACCUMULATE, _SETTLE, _REPAIR, _FINISH, _SCALES, _MAPPING = range(8)
-_RANK, _FEATURES, _CONSTANTS = range(8, 11)
 
 
 class OutOfBounds(Exception):
@@ -86,10 +74,10 @@ class Recipe:
         constants = exponent, factor, offset, share, floor, reach
         program = struct.pack(layout, *stages, *addresses, rank, features, *constants)
         self.program = np.frombuffer(program, np.int64)
-        self.constants = self.program[_CONSTANTS:].view(dtype)
+        self.constants = self.program[CONSTANTS:].view(dtype)
         self.is_formula_alone = scales is None and doubt is None
         self.formula = term, whole_exponent, finish, degree
-        self.driver, self._no_bounds = _driver(dtype, dtype), empty_vector(dtype)
+        self.driver, self._no_bounds = tiled_driver(dtype, dtype), empty_vector(dtype)
 
     def fill(self, x: Points, y: Points, out: NDArray, bounds: NDArray | None = None) -> int:
         """Write (len(x), len(y)) entries into rows with unit stride; count those recomputed.
@@ -98,9 +86,9 @@ class Recipe:
         """
         bounds = self._no_bounds if bounds is None else bounds
         repairs = self.driver(*x, *y, out, self.program, bounds)
-        if repairs == _OUT_OF_BOUNDS:
+        if repairs == OUT_OF_BOUNDS:
             raise OutOfBounds
-        if repairs == _NO_MEMORY:
+        if repairs == NO_MEMORY:
             raise MemoryError
         if repairs < 0:
             raise ValueError("the points, the formula and the result do not match")
@@ -113,9 +101,12 @@ class Recipe:
             return None
         recipe = copy.copy(self)
         recipe.program = self.program.copy()
-        recipe.program[_PACK] = stage(tiles.pack, single, False)
-        recipe.program[_ACCUMULATE] = stage(tiles.accumulate, single, term, 0, False, True)
-        recipe.driver, recipe._no_bounds = _driver(single, np.dtype(float)), empty_vector(single)
+        recipe.program[PACK] = stage(tiles.pack, single, False)
+        recipe.program[ACCUMULATE] = stage(tiles.accumulate, single, term, 0, False, True)
+        recipe.driver, recipe._no_bounds = (
+            tiled_driver(single, np.dtype(float)),
+            empty_vector(single),
+        )
         return recipe
 
 
@@ -172,94 +163,6 @@ def _stages(
         rows.repair(repair, dtype).address if repair else 0,
         stage(tiles.finish, dtype, finish, degree),
     )
-
-
-@functools.cache
-def _driver(dtype: np.dtype, out_dtype: np.dtype) -> Any:
-    vector, out = array_type(dtype, 1), array_type(out_dtype, 2, "A", writable=True)
-    points = array_type(dtype, 2), vector, array_type(dtype, 2)
-    return jit(_fill, signature=(*points, *points, out, array_type(np.int64, 1), vector))
-
-
-def _fill(
-    x: Any,
-    x_norms: Any,
-    x_source: Any,
-    y: Any,
-    y_norms: Any,
-    y_source: Any,
-    out: Any,
-    program: Any,
-    bounds: Any,
-) -> int:
-    """Return the number of repairs, or a negative code. `bounds` may be empty, for no check."""
-    (count, features), (others, y_features), size = x.shape, y.shape, x.itemsize
-    settle, constants, source_features = (
-        program[_SETTLE],
-        address_of(program, _CONSTANTS),
-        x_source.shape[1],
-    )
-    fits = (features == y_features) & (features > 0) & (source_features == y_source.shape[1])
-    fits &= (out.shape[0] == count) & (out.shape[1] == others)
-    fits &= (out.strides[1] == out.itemsize) | (others <= 1) | (count == 0)
-    fits &= (program[_FEATURES] == 0) | (program[_FEATURES] == source_features)
-    fits &= (program[_SCALES] == 0) | (features == source_features)
-    fits &= (x_source.shape[0] == count) & (y_source.shape[0] == others) & (source_features > 0)
-    fits &= (settle == 0) | (x_norms.size == count) & (y_norms.size == others)
-    if not fits:
-        return _MISMATCH
-
-    # Panels that few rows use are best read back from the first-level cache.
-    room, deepest = _PANEL_BYTES if count > 2 * TILE_ROWS else _TILE_BYTES, min(features, DEPTH)
-    row_bytes = min(room // deepest, _TILE_BYTES // TILE_ROWS, others * size + _STRIP_BYTES - 1)
-    row_bytes = max(1, row_bytes // _STRIP_BYTES) * _STRIP_BYTES
-    width, height = row_bytes // size, _TILE_BYTES // (row_bytes * TILE_ROWS) * TILE_ROWS
-    waiting = features > DEPTH  # Partial sums then wait in place for the next features.
-    sum_rows = min(count, _ROWS_PER_PACKING if waiting else height)
-    scratch = malloc(VECTOR_BYTES + row_bytes * deepest + width * sum_rows * out.itemsize)
-    if not scratch:
-        return _NO_MEMORY
-    panels, check, repairs, outside = (scratch | VECTOR_BYTES - 1) + 1, program[_CHECK], 0, 0
-    for top in range(0, count, _ROWS_PER_PACKING):
-        bottom = min(top + _ROWS_PER_PACKING, count)
-        if bounds.size == 3:
-            outside |= run_stage(check, address_of(x, top), (bottom - top) * features, bounds)
-        for left in range(0, others, width):
-            columns = min(width, others - left)
-            if (bounds.size == 3) & (top == 0):
-                outside |= run_stage(check, address_of(y, left), columns * features, bounds)
-            vectors = (columns * size + VECTOR_BYTES - 1) // VECTOR_BYTES
-            stride = vectors * VECTOR_BYTES // size
-            for front in range(0, features, DEPTH):
-                depth, scales = min(DEPTH, features - front), program[_SCALES] + front * size
-                run_stage(
-                    program[_PACK], address_of(y, left, front), features, columns, depth, panels, 0
-                )
-                for row in range(top, bottom, height):
-                    rows = min(height, bottom - row)
-                    sums = (
-                        panels + row_bytes * deepest + (row - top) * waiting * stride * out.itemsize
-                    )
-                    tile = sums, stride, rows, columns
-                    run_stage(
-                        program[_ACCUMULATE],
-                        (address_of(x, row, front), features, rows, panels, vectors, depth),
-                        (scales, constants, sums, front),
-                    )
-                    if front + depth < features:
-                        continue
-                    if settle:
-                        repairs += run_stage(
-                            settle,
-                            (tile, address_of(x_norms, row), address_of(y_norms, left)),
-                            (address_of(x_source, row), address_of(y_source, left)),
-                            (source_features, constants),
-                            (program[_REPAIR], program[_MAPPING], program[_RANK]),
-                        )
-                    target = address_of(out, row, left), out.strides[0] // out.itemsize
-                    run_stage(program[_FINISH], tile, constants, target)
-    free(scratch)
-    return _OUT_OF_BOUNDS if outside else repairs
 
 
 @functools.cache

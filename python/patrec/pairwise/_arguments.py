@@ -2,12 +2,15 @@
 
 import contextlib
 import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._checks import as_matrix
+from .._checks import as_matrix, require_finite
+from .._metrics import LARGEST_VALUE, Metric, resolve_metric
 from ._plan import DOUBLE, SINGLE, Task
 
 _ADVICE = "pass a memory map as out=, or use kernel_matvec, which stores no matrix"
@@ -22,6 +25,15 @@ def make_task(X: ArrayLike, Y: ArrayLike | None, out: object = None) -> Task:
     if isinstance(out, np.ndarray) and any(np.may_share_memory(out, rows) for rows in (x, y)):
         x, y = (x.copy(),) * 2 if y is x else (x.copy(), y.copy())
     return Task(x, y, SINGLE if x.dtype == SINGLE == y.dtype else DOUBLE)
+
+
+def metric_from_y(metric: object, params: Mapping[str, Any], task: Task) -> Metric:
+    try:
+        return resolve_metric(metric, params, task.Y)
+    except ValueError:
+        if task.Y is not task.X:
+            require_finite(task.Y, "Y", LARGEST_VALUE)  # The first message would call it X.
+        raise
 
 
 def checked_output(out: object, shape: tuple[int, int], dtype: np.dtype) -> NDArray:

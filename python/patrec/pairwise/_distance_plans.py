@@ -40,7 +40,7 @@ def distance_plan(metric: Metric, task: Task) -> Plan:
         finish, is_cosine = Finish("clip", 0.5, 2.0), form == "cosine"
         return euclidean_plan(task, space, finish, after=_without_direction, is_cosine=is_cosine)
     if form == "haversine":
-        return euclidean_plan(task, SPHERE, Finish("arc"), after_seconds=2e-9)
+        return euclidean_plan(task, SPHERE, Finish("arc"), extra_seconds=2e-9)
     if form == "minkowski":
         return _minkowski(task, metric.p, scale)
     if form == "hamming":
@@ -59,7 +59,7 @@ def _minkowski(task: Task, p: float, scale: NDArray | None) -> Plan:
 
     recipe = Recipe(task.dtype, term, "power", 1 / p, exponent=p, scales=scale)
     seconds = 2e-9 if p < _SAFE_EXPONENT else 3e-8 * task.features
-    return Tiled(task, recipe, steps, after=rescale, after_seconds=seconds)
+    return Tiled(task, recipe, steps, after=rescale, extra_seconds=seconds)
 
 
 def _without_direction(x: Points, y: Points, out: NDArray) -> None:

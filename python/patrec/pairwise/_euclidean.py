@@ -13,16 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit.matrix import (
-    DEPTH,
-    Doubt,
-    Points,
-    Recipe,
-    plain,
-    require_within,
-    simple_recipe,
-    squared_norms,
-)
+from .._jit.driver import DEPTH
+from .._jit.matrix import Doubt, Points, Recipe, plain, require_within, simple_recipe, squared_norms
 from .._jit.rows import normalised
 from .._jit.vectors import SUBTRACTION_IS_FREE
 from ._plan import DOUBLE, SINGLE, WIDEST, Task, Tiled, sample
@@ -156,11 +148,9 @@ def _doubt(task: Task, space: Space, finish: Finish, expanded: bool) -> Doubt:
         allowed = 2 * tolerance if finish.name == "sqrt" else tolerance
         return space.doubt._replace(share=space.doubt.share + error / allowed)
     # A kernel needs its exponent to within the tolerance, unless the entry underflows anyway.
-    floor = (
-        min(tolerance / error if expanded else math.inf, _ROUNDED_NORMS[task.dtype]) / finish.rate
-    )
+    floor = min(tolerance / error if expanded else math.inf, _ROUNDED_NORMS[task.dtype])
     reach = _UNDERFLOW[task.dtype] ** (2 if finish.name == "matern" else 1) / finish.rate
-    return space.doubt._replace(share=error, floor=floor, reach=reach)
+    return space.doubt._replace(share=error, floor=floor / finish.rate, reach=reach)
 
 
 def _share_repaired(task: Task, plan: Tiled) -> float:

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from .._jit.matrix import Recipe, plain
 from .._jit.rows import take_roots
 from .._kernels import resolve_kernel
-from ._kernel_plans import combine, decaying_plan, kernel_plan, unit_vectors
+from ._kernel_plans import decaying_plan, kernel_plan, unit_vectors
 from ._plan import DOUBLE, Plan, Task, Tiled, take
+from ._user_plans import combine
 
 _DIAGONAL_ROWS = 32
 

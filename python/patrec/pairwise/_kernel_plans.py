@@ -1,27 +1,27 @@
 """The plan for each kernel."""
 
 import functools
-import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numba.extending import is_jitted
 from numpy.typing import NDArray
 
 from .._jit.matrix import Points, Recipe, plain
-from .._jit.rows import compiled_fill_pairs, fill_pairs, normalised
+from .._jit.rows import normalised
 from .._kernels import resolve_kernel
-from .._metrics import resolve_metric
+from ._arguments import metric_from_y
 from ._distance_plans import squarable
 from ._euclidean import PLAIN, Finish, euclidean_plan, whitened
 from ._plan import DOUBLE, SINGLE, WIDEST, Bounds, Plan, Task, Tiled, sample
+from ._user_plans import Constant, Function, combine
 
 _MATERN_DEGREES = {0.5: 0, 1.5: 1, 2.5: 2}
 _LARGEST_WHOLE_DEGREE = 16
 _SINGLE_PARAMETERS = 1e-12, 1e12  # Beyond these, products with float32 data may leave its range.
 _SINGLE_ARGUMENT = 200.0  # An inner product's terms may add up to this, for an error of 1e-4.
+_ONE_SIGN = WIDEST[SINGLE]._replace(lowest=-1e-30)  # A bound of 0 would refuse the rest.
 
 
 def kernel_plan(kernel: Any, params: Mapping[str, Any], task: Task, steady: bool = False) -> Plan:
@@ -34,7 +34,8 @@ def kernel_plan(kernel: Any, params: Mapping[str, Any], task: Task, steady: bool
         return combine(operation, values["terms"], task, lambda k, t: kernel_plan(k, {}, t, steady))
     if name == "constant":
         return Constant(values["value"], task)
-    if not _SINGLE_PARAMETERS[0] < values.get("gamma", 1) < _SINGLE_PARAMETERS[1]:
+    least, most = _SINGLE_PARAMETERS
+    if not least < values.get("gamma", 1) < most or abs(values.get("coef0", 0)) > most:
         task = task.in_double()
     if name in ("linear", "polynomial", "sigmoid"):
         return _inner_product(name, task, **values)
@@ -76,7 +77,7 @@ def kernel_whitening(values: dict[str, Any], task: Task, steady: bool) -> NDArra
     matrices = {name: values[name] for name in ("cov", "precision")}
     if steady and all(matrix is None for matrix in matrices.values()):
         raise ValueError("distance in a kernel's feature space needs its cov= or precision=")
-    return resolve_metric("mahalanobis", matrices, task.Y).whitening
+    return metric_from_y("mahalanobis", matrices, task).whitening
 
 
 def _radial(
@@ -105,7 +106,7 @@ def _matern(task: Task, whitening: NDArray | None, lengths: Any, nu: float, stea
         finish = Finish("matern", factor, degree=_MATERN_DEGREES[nu], rate=factor**2)
     else:
         finish = Finish("affine", 2 * nu / length**2)
-        options = {"after": functools.partial(_bessel_form, nu), "after_seconds": 2e-7}
+        options = {"after": functools.partial(_bessel_form, nu), "extra_seconds": 2e-7 + 3e-9 * nu}
     if options or scales is not None or not 1e-6 < length < 1e6:
         task = task.in_double()
     if scales is None:
@@ -148,7 +149,7 @@ def _inner_product(
             # Terms of one sign cannot cancel, however large they are.
             limit = math.sqrt(_SINGLE_ARGUMENT / gamma / task.features)
             signed = len(task.Y) and sample(task.Y, 15, SINGLE).min() < 0
-            bounds = Bounds(-limit, limit) if signed or abs(coef0) > 20 else Bounds(0, bounds[1])
+            bounds = Bounds(-limit, limit) if signed or abs(coef0) > 20 else _ONE_SIGN
         return Tiled(task, Recipe(task.dtype, "product", "tanh", gamma, coef0), bounds=bounds)
     if float(degree).is_integer() and degree <= _LARGEST_WHOLE_DEGREE:
         recipe = Recipe(task.dtype, "product", "polynomial", gamma, coef0, degree=int(degree))
@@ -160,80 +161,4 @@ def _inner_product(
         out **= degree
 
     recipe = Recipe(DOUBLE, "product", "affine", gamma, coef0)
-    return Tiled(task.in_double(), recipe, after=raise_to_degree, after_seconds=1e-8)
-
-
-class Constant(Plan):
-    seconds = 1e-10
-
-    def __init__(self, value: float, task: Task) -> None:
-        self.dtype, self.bounds, self.value = task.dtype, WIDEST[task.dtype], value
-
-    def prepare(self, rows: NDArray) -> Any:
-        return rows
-
-    def fill(self, x: Any, y: Any, out: NDArray) -> None:
-        out.fill(self.value)
-
-
-class Combined(Plan):
-    """The sum or product of plans of one precision."""
-
-    def __init__(self, operation: np.ufunc, parts: list[Plan]) -> None:
-        self._operation, self.dtype = operation, parts[0].dtype
-        self._parts = sorted(parts, key=lambda part: isinstance(part, Constant))
-        lowest, highest, smallest = zip(*(part.bounds for part in parts), strict=True)
-        self.bounds = Bounds(max(lowest), min(highest), max(smallest))
-        self.seconds = sum(part.seconds + 3e-10 for part in parts)
-        self.row_seconds = sum(part.row_seconds for part in parts)
-        self.commutes = all(part.commutes for part in parts)
-
-    def prepare(self, rows: NDArray) -> Any:
-        return tuple(part.prepare(rows) for part in self._parts)
-
-    def fill(self, x: Any, y: Any, out: NDArray) -> None:
-        self._parts[0].fill(x[0], y[0], out)
-        term = np.empty(out.shape, self.dtype)
-        for part, x_part, y_part in zip(self._parts[1:], x[1:], y[1:], strict=True):
-            if isinstance(part, Constant):
-                self._operation(out, part.value, out=out)
-            else:
-                part.fill(x_part, y_part, term)
-                self._operation(out, term, out=out)
-
-
-def combine(operation: np.ufunc, terms: list, task: Task, make: Callable[..., Plan]) -> Plan:
-    parts = [make(term, task) for term in terms]
-    if len({part.dtype for part in parts}) > 1:
-        parts = [make(term, task.in_double()) for term in terms]
-    return Combined(operation, parts)
-
-
-class Function(Plan):
-    """A user's function of two rows, compiled by Numba or not."""
-
-    dtype, bounds, commutes = DOUBLE, WIDEST[DOUBLE], False
-
-    def __init__(self, function: Any, params: dict[str, Any]) -> None:
-        try:
-            call = inspect.signature(getattr(function, "py_func", function)).bind(0, 0, **params)
-        except TypeError as error:
-            raise ValueError(f"kernel must take two rows and its parameters: {error}") from error
-        self._fill: Callable[..., None]
-        self._operands: tuple
-        if is_jitted(function):
-            call.apply_defaults()
-            self._fill, self._operands, self.seconds = (
-                compiled_fill_pairs(),
-                (function, call.args[2:]),
-                5e-8,
-            )
-        else:
-            bound = functools.partial(function, **params)
-            self._fill, self._operands, self.seconds = fill_pairs, (bound, ()), 1e-5
-
-    def prepare(self, rows: NDArray) -> Any:
-        return rows.copy()  # The function may write to its arguments.
-
-    def fill(self, x: Any, y: Any, out: NDArray) -> None:
-        self._fill(*self._operands, x, y, out)
+    return Tiled(task.in_double(), recipe, after=raise_to_degree, extra_seconds=1e-8)

@@ -10,15 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from .._jit.matrix import has_plain_rows, transpose
 from .._kernels import Kernel as Kernel
 from .._kernels import resolve_kernel
-from .._metrics import resolve_metric
 from .._progress import Progress
-from ._arguments import allocate, checked_output, make_task
+from ._arguments import allocate, checked_output, make_task, metric_from_y
 from ._distance_plans import distance_plan
 from ._feature_space import feature_space_plan
 from ._kernel_plans import kernel_plan
 from ._plan import Plan, Task
 from ._shortcut import small_matrix
-from ._sweep import render, require_valid, sweep, with_enough_precision
+from ._sweep import render, sweep, with_enough_precision
 
 MIRROR_SECONDS = 1e-10  # Per byte. An entry that costs less than its copy is computed twice.
 
@@ -80,7 +79,7 @@ def distance_matrix(
         if small is not None:
             return small
     task = make_task(X, Y, out)
-    resolved = resolve_metric(metric, params, task.Y)
+    resolved = metric_from_y(metric, params, task)
     if resolved.form == "kernel":
         make_plan = functools.partial(feature_space_plan, resolved.kernel, resolved.kernel_params)
     else:
@@ -107,7 +106,7 @@ def kernel_distances(
 
 
 def _metric_plan(metric: str, params: dict[str, Any], task: Task) -> Plan:
-    return distance_plan(resolve_metric(metric, params, task.Y), task)
+    return distance_plan(metric_from_y(metric, params, task), task)
 
 
 def _matrix(
@@ -119,11 +118,7 @@ def _matrix(
     progress: Progress,
 ) -> NDArray:
     shape = len(task.X), len(task.Y)
-    if out is None:
-        out = matrix = allocate(shape, task.dtype)
-    else:
-        matrix = checked_output(out, shape, task.dtype)
-        require_valid(task, make_plan(task.in_double()))  # Before anything in `out` is lost.
+    matrix = allocate(shape, task.dtype) if out is None else checked_output(out, shape, task.dtype)
 
     def run(plan: Plan) -> None:
         if plan.commutes:
@@ -140,8 +135,9 @@ def _matrix(
         options: dict[str, Any] = {"threads": threads, "progress": progress, "upper": halve}
         sweep(plan, task.X, task.Y, visit, small_tiles=not direct, **options)
 
-    with_enough_precision(task, make_plan, run)
-    return out
+    # Bad input must be found before anything in `out` is lost.
+    with_enough_precision(task, make_plan, run, check_first=out is not None)
+    return matrix if out is None else out
 
 
 def _mirror(matrix: NDArray, rows: slice, columns: slice, square_is_symmetric: bool) -> None:

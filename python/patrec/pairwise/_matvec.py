@@ -8,10 +8,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._blas import serial_blas
 from .._checks import as_real, require_finite
+from .._kernels import resolve_kernel
+from .._metrics import LARGEST_VALUE
 from .._progress import Progress
+from .._scheduler import run_blocks
 from ._arguments import make_task
 from ._kernel_plans import kernel_plan
-from ._plan import SINGLE, VECTOR_SECONDS, Plan
+from ._matrices import kernel_matrix
+from ._plan import DOUBLE, SINGLE, VECTOR_SECONDS, Plan, Task
 from ._sweep import render, streams_columns, sweep, with_enough_precision
 
 
@@ -37,6 +41,11 @@ def kernel_matvec(
     require_finite(given, "weights")
     if given.dtype != SINGLE:
         task = task.in_double()
+    if (
+        resolve_kernel(kernel, params, task.features)[0] == "linear"
+        and len(task.X) > given[:1].size
+    ):
+        return _linear(task, given, threads, progress)
     shared_rows = streams_columns(len(task.X), len(task.Y))
 
     def run(plan: Plan) -> NDArray:
@@ -60,3 +69,20 @@ def kernel_matvec(
         return total.astype(task.dtype, copy=False)
 
     return with_enough_precision(task, functools.partial(kernel_plan, kernel, params), run)
+
+
+def _linear(task: Task, weights: NDArray, threads: int | None, progress: Progress) -> NDArray:
+    """(X Y') w is X (Y' w), which takes time in proportion to the points alone."""
+    require_finite(task.Y, "Y", LARGEST_VALUE)
+    columns = weights if weights.ndim == 2 else weights[:, None]
+
+    def work(start: int, stop: int) -> NDArray:
+        return np.matmul(columns[start:stop].T, task.Y[start:stop], dtype=DOUBLE)
+
+    seconds = task.features * (columns.shape[1] / 8 + 4) * VECTOR_SECONDS
+    with serial_blas:
+        parts = run_blocks(work, len(columns), seconds, step=1024, fixed=True, threads=threads)
+    sums = sum(parts, np.zeros((columns.shape[1], task.features)))
+    require_finite(sums.T, "Y.T @ weights", LARGEST_VALUE)
+    product = kernel_matrix(task.X, sums, "linear", threads=threads, progress=progress)
+    return product.reshape(len(task.X), *weights.shape[1:]).astype(task.dtype, copy=False)

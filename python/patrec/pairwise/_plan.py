@@ -76,7 +76,7 @@ class Tiled(Plan):
         prepare: Callable[[NDArray], Any] = plain,
         row_steps: float = 0,
         after: Callable[[Any, Any, NDArray], object] | None = None,
-        after_seconds: float = 0,
+        extra_seconds: float = 0,
         is_cosine: bool = False,
     ) -> None:
         """`steps` and `row_steps` count arithmetic per feature, for an entry and for a row."""
@@ -84,7 +84,7 @@ class Tiled(Plan):
         self.dtype, self.bounds = task.dtype, bounds or WIDEST[task.dtype]
         self.recipe, self._prepare, self._after = recipe, prepare, after
         step_seconds = VECTOR_SECONDS * task.dtype.itemsize / VECTOR_BYTES
-        self.seconds = (task.features * steps + 24) * step_seconds + after_seconds
+        self.seconds = (task.features * steps + 24) * step_seconds + extra_seconds
         self.row_seconds = task.features * row_steps * step_seconds
         self.single_pass = after is None
         self.is_recipe_alone = after is None and prepare is plain

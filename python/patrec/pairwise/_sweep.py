@@ -27,20 +27,26 @@ _READ_SECONDS = 4e-11  # Per byte.
 
 
 def with_enough_precision(
-    task: Task, make_plan: Callable[[Task], Plan], run: Callable[[Plan], Result]
+    task: Task,
+    make_plan: Callable[[Task], Plan],
+    run: Callable[[Plan], Result],
+    check_first: bool = False,
 ) -> Result:
     """Values are checked as they are read, so rare ones mean a second run, in float64."""
 
     try:
-        return run(specialised(make_plan(task), task))
+        plan = specialised(make_plan(task), task)
+        if check_first:
+            _require_valid(task, plan)
+        return run(plan)
     except OutOfBounds:
         pass
     plan = specialised(make_plan(task.in_double()), task)
-    require_valid(task, plan)
+    _require_valid(task, plan)
     return run(plan)
 
 
-def require_valid(task: Task, plan: Plan) -> None:
+def _require_valid(task: Task, plan: Plan) -> None:
     for name, rows in ("X", task.X), ("Y", task.Y):
         require_finite(rows, name, LARGEST_VALUE)
         if plan.bounds.lowest == 0 and rows.size and rows.min() < 0:

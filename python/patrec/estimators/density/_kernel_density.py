@@ -19,6 +19,8 @@ from .._validation import (
 from ._base import WindowEstimator
 from ._windows import draw_offsets
 
+_GROUP_VALUES = 1 << 15
+
 
 class KernelDensity(WindowEstimator):
     """The mean of a window function centred on each training point.
@@ -118,6 +120,9 @@ class KernelDensity(WindowEstimator):
             units[units == 0] = 1
             inverse = np.linalg.pinv(mapping / units[:, None]) / units
             offsets = draw_offsets(self.kernel, count, len(inverse), rng) @ inverse
-        offsets *= self.bandwidth_
-        offsets += points.take(centres, axis=0)
+        group = _GROUP_VALUES // points.shape[1] + 1
+        for first in range(0, count, group):
+            part = offsets[first : first + group]
+            part *= self.bandwidth_
+            part += points.take(centres[first : first + group], axis=0)
         return offsets
