@@ -1,6 +1,7 @@
 """Lloyd's iteration, skipping the points whose centre provably stays the same (Hamerly, 2010)."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -88,8 +89,13 @@ class Lloyd:
 
     def step(self) -> tuple[int, float]:
         """Assign, then move the centres. Return how many points moved, and the squared shift."""
-        rows, former = self._assign()
-        self._transfer(rows, former)
+        if self.labels[0] < 0:
+            self._assign(report=False)
+            self._transfer(rows := range(len(self.labels)))
+        else:
+            blocks = self._assign(report=True)
+            rows, former = np.concatenate(blocks, axis=1) if len(blocks) > 1 else blocks[0]
+            self._transfer(rows, former)
         if np.count_nonzero(self._sums[:, SIZE]) < len(self.centres):
             self._fill_empty_clusters()
         shift = move_to_means(self.centres, self._sums, self._losses, False)
@@ -98,9 +104,8 @@ class Lloyd:
             worn = self._sums[:, INERTIA] < _LEAST_KEPT * self._sums[:, TURNOVER]
             if not np.count_nonzero(worn):
                 break
-            members = np.flatnonzero(worn[self.labels])
             self._sums[worn] = 0
-            self._transfer(members, np.full(len(members), -1))
+            self._transfer(np.flatnonzero(worn[self.labels]))
             shift += move_to_means(self.centres, self._sums, self._losses, False)
         return len(rows), shift
 
@@ -108,27 +113,33 @@ class Lloyd:
         """Label the points by the last centres, which `narrow` first rounds to float32."""
         if narrow:
             move_to_means(self.centres, self._sums, self._losses, True)
-        self._assign()
+        self._assign(report=False)
 
-    def _assign(self) -> tuple[NDArray, NDArray]:
-        """Give each point its nearest centre; return the rows that changed, and from what."""
+    def _assign(self, report: bool) -> list[Any]:
+        """Give each point its nearest centre. Blocks report the rows that change, and from what."""
         screen = Centres(self.centres, self._origin)
 
-        def assign(start: int, stop: int) -> NDArray:
+        def assign(start: int, stop: int) -> NDArray | None:
             state = self.labels[start:stop], self._margins[start:stop], self._losses
             moves = screen.assign(self._points[start:stop], *state)
+            if not report:
+                return None
             return moves + np.array([[start], [0]]) if start else moves
 
         seconds = _scan_seconds(self.centres)
         step = int(_SHORTEST_BLOCK_SECONDS / seconds) + 1
         blocks = run_blocks(assign, len(self._points), seconds, step=step, threads=self._threads)
         self._losses.fill(0)
-        moves = np.concatenate(blocks, axis=1) if len(blocks) > 1 else blocks[0]
-        return moves[0], moves[1]
+        return blocks
 
-    def _transfer(self, rows: NDArray, former: NDArray) -> None:
+    def _transfer(self, rows: NDArray | range, former: NDArray | None = None) -> None:
+        """Count `rows` in the clusters that label them, and no longer in their `former` ones."""
+
         def change(start: int, stop: int) -> NDArray:
-            moves = rows[start:stop], former[start:stop]
+            moves = (
+                np.arange(start, stop) if isinstance(rows, range) else rows[start:stop],
+                np.full(stop - start, -1) if former is None else former[start:stop],
+            )
             return transfer(self._points, self._weights, self.labels, *moves, self.centres)
 
         seconds = 5e-9 + self._points.shape[1] * 5e-10

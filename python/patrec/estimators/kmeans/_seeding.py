@@ -10,7 +10,7 @@ from ..._scheduler import run_blocks
 from ._lloyd import middle
 
 _GROUP = 256  # A draw picks a group of this many points, and then one of them.
-_CHUNK_VALUES = 1 << 17
+_CHUNK_VALUES = 1 << 19
 _SAME_COST = 1 + 1e-5
 
 
@@ -70,8 +70,9 @@ class Seeder:
                 costs[: len(out), groups] = np.einsum("tgp,gp->tg", by_group, weights[groups])
 
         chosen, seconds = [], _GROUP * (2e-9 + self._ordered.shape[1] * 2e-10)
+        step = self._step // 2 + 1
         for _ in range(clusters):
-            run_blocks(try_candidates, len(weights), seconds, threads=self._threads)
+            run_blocks(try_candidates, len(weights), seconds, step=step, threads=self._threads)
             totals = costs[: len(candidates)].sum(axis=1, dtype=float)
             best = np.argmax(totals <= totals.min() * _SAME_COST)
             chosen.append(candidates[best])
