@@ -138,6 +138,15 @@ std::tuple<int64_t, int64_t, int64_t> count_work(const Segment& segment, py::arr
   return {trial.work.screened, trial.work.refined, trial.work.measured};
 }
 
+double mean_share_measured(const Segment& segment, py::array points, py::handle schedule) {
+  const Rows queries = view_rows(points, segment.distance().features());
+
+  return released(schedule, [&](Runner& runner) {
+    require_in_range(queries, runner);
+    return share_measured(segment.engine(), segment.distinct(), queries, queries.count).mean;
+  });
+}
+
 // Allocates the results of a k-nearest search, and calls fill(answers).
 template <class Fill>
 py::tuple collect_nearest(int64_t queries, int64_t k, int64_t available, Fill fill) {
@@ -263,6 +272,7 @@ void bind_search(py::module_ module) {
           "schedule"_a)
       .def("points", &points, "schedule"_a)
       .def("sample", &sample, "most"_a, "schedule"_a)
+      .def("share_measured", &mean_share_measured, "queries"_a, "schedule"_a)
       .def("count_work", &count_work, "queries"_a, "radii"_a, "k"_a);
 
   py::class_<Chain>(module, "Chain")

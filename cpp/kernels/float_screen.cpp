@@ -36,14 +36,18 @@ struct Keys {
     if constexpr (norm == Norm::largest) return max(sum, size);
     if constexpr (norm == Norm::unequal) return difference != 0 ? sum + 1 : sum;
     if constexpr (norm == Norm::power) {
-      const auto narrowed = __builtin_convertvector(size, Vec<float, kLanes<T>>);
+      const V scaled = kParts == 2 ? size * T(space.rescale) : size;
+      const auto narrowed = __builtin_convertvector(scaled, Vec<float, kLanes<T>>);
       return sum + __builtin_convertvector(rough_power(narrowed, space), V);
     }
   }
 
-  static PATREC_INLINE F32 finish(const V* sums) {
+  static PATREC_INLINE F32 finish(const V* sums, [[maybe_unused]] Space space) {
     if constexpr (kParts == 1) return sums[0];
-    if constexpr (kParts == 2) return narrow(sums[0], sums[1]);
+    if constexpr (kParts == 2) {
+      const double rescale = norm == Norm::power ? 1 : space.rescale;
+      return narrow(sums[0] * rescale, sums[1] * rescale);
+    }
   }
 
   template <int kQueries, int kVectors>
@@ -71,7 +75,7 @@ struct Keys {
       V sums[1][kVectors];
       of_points(tree, leaf * kLeafPoints + lane, &query, sums);
 #pragma GCC unroll 8
-      for (int v = 0; v < kVectors; v += kParts) *keys++ = finish(sums[0] + v);
+      for (int v = 0; v < kVectors; v += kParts) *keys++ = finish(sums[0] + v, tree.space);
     }
   }
 
@@ -87,7 +91,7 @@ struct Keys {
         const V q = splat(query[j]);
         sums[v] = add(sums[v], min(max(q, low), high) - q, space);
       }
-    for (int v = 0; v < kFanOut / kWords; ++v) keys[v] = finish(sums + v * kParts);
+    for (int v = 0; v < kFanOut / kWords; ++v) keys[v] = finish(sums + v * kParts, space);
   }
 };
 
@@ -104,7 +108,7 @@ void scan_tiles(const Tree& tree, int64_t first, int64_t end, Probe* const* prob
     for (int r = 0; r < kQueries; ++r)
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; v += K::kParts) {
-        const F32 keys = K::finish(sums[r] + v);
+        const F32 keys = K::finish(sums[r] + v, tree.space);
         const int64_t at = point + v * kLanes<T>;
         if (const uint32_t within = at_most(keys, splat(probes[r]->limit))) [[unlikely]]
           append(*probes[r], keys, lane_numbers() + int32_t(at), within & first_lanes(end - at));
@@ -235,7 +239,8 @@ void single_out_tile(const Tree& tree, const T* const* queries, Descent descent,
       const I32 at = lane_numbers() + int32_t(point + v * kLanes<T>);
 #pragma GCC unroll 6
       for (int r = 0; r < kQueries; ++r) {
-        const F32 keys = at < int32_t(tree.count) ? K::finish(sums[r] + v) : __builtin_inff();
+        const F32 keys =
+            at < int32_t(tree.count) ? K::finish(sums[r] + v, tree.space) : __builtin_inff();
         second[r] = min(second[r], max(best[r], keys));
         places[r] = keys < best[r] ? at : places[r];
         best[r] = min(best[r], keys);

@@ -17,6 +17,9 @@ struct Space {
   int64_t dimensions;
   float p;  // Norm::power sums (|difference| / unit)^p.
   float log2_unit;
+  // Doubles are brought into a float's range: their keys times this, or for powers their
+  // differences.
+  double rescale = 1;
 };
 
 // A node holds its children's boxes: for each dimension, kFanOut lows and kFanOut highs.

@@ -122,22 +122,15 @@ class ByteEngine final : public Engine {
     runner.run(count_, (scanned_dimensions() + 200) * kByteSeconds, fill, kBlockPoints);
   }
 
-  // Learns what the boxes skip and what the screen lets through. Without boxes, a part will show.
+  // Learns what the boxes skip and what the screen lets through.
   void try_stored_points() {
-    constexpr int64_t kQueries = 5, kPartPoints = 4096, kUsualSurvivors = 150;
-    if (count_ < kPartPoints) return;
+    constexpr int64_t kQueries = 5;
+    share_measured_ = share_measured(*this, count_, rows_->view(), kQueries).median;
+    if (!book_.guides || count_ < kQueries) return;
     const Buffer<uint32_t> ids = spread_rows(count_, kQueries);
-    const int64_t parts = book_.guides ? 1 : count_ / kPartPoints;
-    int64_t screened = 0, measured[kQueries];
-    for (int64_t i = 0; i < kQueries; ++i) {
-      Trial trial(rows_->view(), &ids[i], 1, 10);
-      search(trial, {parts / 2, parts});
-      screened += trial.work.screened;
-      measured[i] = std::max<int64_t>(0, trial.work.measured - kUsualSurvivors);
-    }
-    if (book_.guides) share_scanned_ = double(screened) / (kQueries * count_);
-    std::sort(measured, measured + kQueries);
-    share_measured_ = double(measured[kQueries / 2]) * parts / count_;
+    Trial trial(rows_->view(), ids.data(), kQueries, 10);
+    search(trial, {0, 1});
+    share_scanned_ = double(trial.work.screened) / (kQueries * count_);
   }
 
   std::shared_ptr<const Distance> distance_;
@@ -203,7 +196,8 @@ class ByteEngine::Screen {
   void set_limits(int64_t slot, double radius, Probe& probe) {
     State& state = states_[slot];
     const Residues &own = state.residues, &stored = engine_.residues_;
-    const double reach = book_.distance.reach(radius) + own.embedding + stored.embedding;
+    double reach = book_.distance.reach(radius);
+    reach += book_.distance.embedding_slack(reach, own.embedding, stored.embedding);
     const double likely = reach / book_.grid.step(), full = likely + own.full + stored.full;
     const double scanned =
         refines() ? full / book_.reduced_grid.step() + own.reduced + stored.reduced : full;

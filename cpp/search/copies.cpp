@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 #include "search/sample.h"
@@ -12,35 +13,39 @@ namespace {
 constexpr int64_t kFewestRows = 256;
 constexpr double kCopiesThatMatter = 4;  // Of a typical row.
 
-uint64_t hash_bytes(const char* bytes, int64_t count) {
+// Adding zero first makes -0 hash as 0 does.
+template <class T>
+uint64_t hash_values(const T* values, int64_t count) {
   const auto mix = [](uint64_t hash, uint64_t word) {
     const auto product = static_cast<unsigned __int128>(hash ^ word) * 0x9E3779B97F4A7C15;
     return uint64_t(product) ^ uint64_t(product >> 64);
   };
-  uint64_t hashes[4] = {1, 2, 3, 4}, word = 0;
-  int64_t at = 0;
-  for (; at + 32 <= count; at += 32)
-    for (int lane = 0; lane < 4; ++lane) {
-      std::memcpy(&word, bytes + at + 8 * lane, 8);
-      hashes[lane] = mix(hashes[lane], word);
+  constexpr int kRun = 32 / sizeof(T);
+  uint64_t hashes[4] = {1, 2, 3, 4};
+  for (int64_t at = 0; at < count; at += kRun) {
+    T run[kRun] = {};
+    if (at + kRun <= count) {
+      for (int j = 0; j < kRun; ++j) run[j] = values[at + j] + 0;
+    } else {
+      for (int j = 0; at + j < count; ++j) run[j] = values[at + j] + 0;
     }
-  uint64_t hash = 0x243F6A8885A308D3;
-  for (int lane = 0; at && lane < 4; ++lane) hash = mix(hash, hashes[lane]);
-  for (uint32_t half; at + 4 <= count; at += 4) {
-    std::memcpy(&half, bytes + at, 4);
-    hash = mix(hash, half);
+    uint64_t words[4];
+    std::memcpy(words, run, sizeof words);
+    for (int lane = 0; lane < 4; ++lane) hashes[lane] = mix(hashes[lane], words[lane]);
   }
-  for (; at < count; ++at) hash = mix(hash, uint8_t(bytes[at]));
-  return hash;
+  return std::accumulate(hashes, hashes + 4, uint64_t{0x243F6A8885A308D3}, mix);
 }
 
 // Numbers distinct rows in the order in which it meets them.
 class Numbering {
  public:
-  Numbering(Rows rows, int64_t most)
-      : rows_(rows), bytes_(row_bytes(rows)), slots_(std::bit_ceil<uint64_t>(2 * most), 0) {}
+  Numbering(Rows rows, int64_t most) : rows_(rows), slots_(std::bit_ceil<uint64_t>(2 * most), 0) {}
 
-  uint32_t hash(int64_t row) const { return hash_bytes(row_at(rows_, row), bytes_) >> 32; }
+  uint32_t hash(int64_t row) const {
+    return with_type(rows_.dtype, [&](auto type) {
+      return hash_values(values(type, row), rows_.features) >> 32;
+    });
+  }
 
   uint32_t number(uint32_t row, uint32_t hash) {
     for (uint32_t at = hash;; ++at) {
@@ -50,9 +55,7 @@ class Numbering {
         slot = groups.size();
       }
       Group& group = groups[slot - 1];
-      if (group.hash == hash &&
-          (group.first == row ||
-           !std::memcmp(row_at(rows_, row), row_at(rows_, group.first), bytes_))) {
+      if (group.hash == hash && (group.first == row || equal(row, group.first))) {
         ++group.size;
         return slot - 1;
       }
@@ -65,8 +68,19 @@ class Numbering {
   std::vector<Group> groups;
 
  private:
+  template <class T>
+  const T* values(T, int64_t row) const {
+    return static_cast<const T*>(rows_.data) + row * rows_.features;
+  }
+
+  bool equal(int64_t a, int64_t b) const {
+    return !std::memcmp(row_at(rows_, a), row_at(rows_, b), row_bytes(rows_)) ||
+           with_type(rows_.dtype, [&](auto type) {
+             return std::equal(values(type, a), values(type, a + 1), values(type, b));
+           });
+  }
+
   Rows rows_;
-  int64_t bytes_;
   Buffer<uint32_t> slots_;
 };
 

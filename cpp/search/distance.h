@@ -41,6 +41,9 @@ class Distance {
   Form form() const { return form_; }
 
   double p() const { return parameter_; }
+  bool angular() const {
+    return form_ == Form::cosine || form_ == Form::correlation || form_ == Form::cosine_kernel;
+  }
 
   // The screens' space: its norm, whether it differs from the points' own, and its dimensions.
   Norm norm() const { return form_ == Form::hamming_on_signs ? Norm::squares : norm_; }
@@ -51,6 +54,14 @@ class Distance {
   // embedded without error.
   double reach(double distance) const;
 
+  // What embedding can add to the gap between a query and a point within `reach` of it, given the
+  // query's error and the largest of any stored point.
+  double embedding_slack(double reach, double query_error, double stored_error) const {
+    // Scaling errs in proportion, so a stray point need not loosen the bound for the others.
+    if (!scale_.empty()) return 2 * query_error + rounding() * features_ * reach;
+    return query_error + stored_error;
+  }
+
   // Doubles that hold one point, embedded or not. A multiple of 16.
   int64_t stride() const { return stride_; }
 
@@ -59,10 +70,6 @@ class Distance {
 
  private:
   friend class Ruler;
-
-  bool angular() const {
-    return form_ == Form::cosine || form_ == Form::correlation || form_ == Form::cosine_kernel;
-  }
 
   // Bounds the relative error of one sum over the features.
   double rounding() const { return (features_ + 16) * 2 * std::numeric_limits<double>::epsilon(); }

@@ -84,4 +84,12 @@ class Engine {
   virtual std::shared_ptr<const OwnedRows> rows(Runner& runner) const = 0;
 };
 
+struct Shares {
+  double mean = 0, median = 0;
+};
+
+// The share of an engine's points that a query has to measure, beyond the usual few. It tries up
+// to `tries` of the queries on a part of the points.
+Shares share_measured(const Engine& engine, int64_t points, Rows queries, int64_t tries);
+
 }  // namespace patrec

@@ -8,8 +8,11 @@ namespace {
 template <class T>
 class FloatEngine : public Engine {
  public:
-  FloatEngine(std::shared_ptr<const Distance> distance, Rows rows, Runner& runner)
-      : distance_(std::move(distance)), shape_(rows), tree_(*distance_, rows, runner) {
+  FloatEngine(std::shared_ptr<const Distance> distance, Rows rows, Buffer<double> origin,
+              const Guides& guides, Runner& runner)
+      : distance_(std::move(distance)),
+        shape_(rows),
+        tree_(*distance_, rows, std::move(origin), guides, runner) {
     // Without an embedding, the leaves are the only copy.
     if (distance_->embeds()) rows_ = std::make_shared<OwnedRows>(rows, nullptr, rows.count, runner);
     leaves_per_query_ = try_descents(rows);
@@ -132,9 +135,17 @@ bool are_few(Rows rows) { return rows.count * (rows.features + 4) <= 16384; }
 
 std::unique_ptr<Engine> make_float_engine(std::shared_ptr<const Distance> distance, Rows rows,
                                           Runner& runner) {
-  if (rows.dtype == Dtype::float64)
-    return std::make_unique<FloatEngine<double>>(std::move(distance), rows, runner);
-  return std::make_unique<FloatEngine<float>>(std::move(distance), rows, runner);
+  Buffer<double> origin = choose_origin(*distance, rows);
+  const Guides guides(
+      embed_sample(*distance, rows, origin.data(), std::min<int64_t>(256, 8 + rows.count / 16)));
+  // Floats would overflow at extreme scales, and resolve the sphere to no better than a street.
+  const bool doubles = rows.dtype == Dtype::float64 || guides.unit() < 1e-12 ||
+                       guides.unit() > 1e12 || distance->form() == Form::haversine;
+  if (doubles)
+    return std::make_unique<FloatEngine<double>>(std::move(distance), rows, std::move(origin),
+                                                 guides, runner);
+  return std::make_unique<FloatEngine<float>>(std::move(distance), rows, std::move(origin), guides,
+                                              runner);
 }
 
 }  // namespace patrec

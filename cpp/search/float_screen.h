@@ -38,10 +38,11 @@ class FloatScreen {
   void start(int64_t slot, int64_t row, Probe& probe) {
     double* prepared = &prepared_[slot * stride_];
     ruler_.prepare(batch_.queries, row, prepared);
-    auto [point, error] = distance_.embeds()
-                              ? ruler_.embed(batch_.queries, nullptr, row, 1, tree_.origin())
-                              : Ruler::Embedded{prepared, 0};
+    const auto [point, embedding_error] =
+        distance_.embeds() ? ruler_.embed(batch_.queries, nullptr, row, 1, tree_.origin())
+                           : Ruler::Embedded{prepared, 0};
     T* query = &narrowed_[slot * stride_];
+    double error = distance_.embedding_slack(0, embedding_error, tree_.error());
     for (int64_t j = 0; j < distance_.dimensions(); ++j) {
       query[j] = narrow_to<T>(point[j]);
       if constexpr (sizeof(T) < sizeof(double))
@@ -51,14 +52,16 @@ class FloatScreen {
     // A stored point's rounding is relative to its size: at most the query's plus their distance.
     if (distance_.embeds())
       for (int64_t j = 0; j < distance_.dimensions(); ++j) error += kRounding * std::abs(query[j]);
-    states_[slot].error = error + tree_.error();
+    states_[slot].error = error;
     probe.query = query;
     probe.count = 0;
   }
 
   float limit(int64_t slot, double radius) const {
     const double reach = distance_.reach(radius);
-    const double rounding = distance_.embeds() ? kRounding * reach * distance_.dimensions() : 0;
+    double rounding = distance_.embedding_slack(reach, 0, 0);
+    if (sizeof(T) == 4 && distance_.embeds())
+      rounding += kRounding * reach * distance_.dimensions();
     return tree_.scale().limit(reach, states_[slot].error + rounding);
   }
 

@@ -2,15 +2,13 @@
 #pragma once
 
 #include <mutex>
-#include <numeric>
 #include <vector>
 
 #include "kernels/prefetch.h"
 #include "search/boxes.h"
+#include "search/guides.h"
 #include "search/key_scale.h"
 #include "search/ruler.h"
-#include "search/sample.h"
-#include "search/spatial_order.h"
 
 namespace patrec {
 
@@ -21,52 +19,15 @@ T narrow_to(double value) {
   return T(std::min(std::max(value, -kLargest), kLargest));
 }
 
-// The dimensions that vary most, moved and scaled to where floats resolve them.
-class Guides {
- public:
-  explicit Guides(const Sample& sample)
-      : count_(std::min<int64_t>(kMostGuides, sample.dimensions)) {
-    std::vector<std::pair<double, int64_t>> spreads(sample.dimensions);
-    const double* middle = sample.point(sample.count / 2);
-    for (int64_t j = 0; j < sample.dimensions; ++j) spreads[j].second = j;
-    for (int64_t i = 0; i < sample.count; ++i)
-      for (int64_t j = 0; j < sample.dimensions; ++j)
-        spreads[j].first += std::abs(sample.point(i)[j] - middle[j]) / sample.count;
-    std::partial_sort(spreads.begin(), spreads.begin() + count_, spreads.end(), std::greater());
-    for (int c = 0; c < count_; ++c) {
-      dimensions_[c] = spreads[c].second;
-      centre_[c] = middle[dimensions_[c]];
-    }
-    unit_ = spreads[0].first > 1e-290 ? spreads[0].first : 1;
-    inverse_unit_ = 1 / unit_;
-  }
-
-  int count() const { return count_; }
-  double unit() const { return unit_; }
-
-  template <class Value>
-  void write(const Value* point, float* column, int64_t stride) const {
-    for (int c = 0; c < count_; ++c, column += stride)
-      *column =
-          std::min(std::max((point[dimensions_[c]] - centre_[c]) * inverse_unit_, -1e30), 1e30);
-  }
-
- private:
-  int count_;
-  int64_t dimensions_[kMostGuides];
-  double centre_[kMostGuides];
-  double unit_, inverse_unit_;
-};
-
 template <class T>
 class FloatTree {
  public:
-  FloatTree(const Distance& distance, Rows rows, Runner& runner)
+  FloatTree(const Distance& distance, Rows rows, Buffer<double> origin, const Guides& guides,
+            Runner& runner)
       : distance_(distance),
-        origin_(choose_origin(distance, rows)),
-        guides_(embed_sample(distance, rows, origin_.data(),
-                             std::min<int64_t>(256, 8 + rows.count / 16))),
-        scale_(distance.norm(), distance.p(), distance.dimensions(), guides_.unit()),
+        origin_(std::move(origin)),
+        guides_(guides),
+        scale_(distance.norm(), distance.p(), distance.dimensions(), guides.unit(), sizeof(T) == 8),
         leaves_(round_up(rows.count, kLeafPoints) * distance.dimensions()) {
     SpatialOrder order(rows.count, guides_.count());
     runner.run(rows.count, row_seconds(), [&](int64_t begin, int64_t end) {

@@ -10,14 +10,19 @@ namespace patrec {
 
 class KeyScale {
  public:
-  // `unit` is a typical difference: powers are taken relative to it, to stay in range.
-  KeyScale(Norm norm, double p, int64_t dimensions, double unit)
+  // `unit` is a typical difference. Powers, and all keys of doubles, are taken relative to it.
+  KeyScale(Norm norm, double p, int64_t dimensions, double unit, bool doubles)
       : norm_(norm == Norm::power && p > kLargestPower ? Norm::largest : norm),
-        space_{dimensions, float(p), std::round(float(std::log2(std::clamp(unit, 1e-30, 1e30))))},
+        space_{dimensions, float(p), 0},
         growth_(std::exp((dimensions + 16) * 1.2e-7)) {
+    const int log2_unit = std::ilogb(std::clamp(unit, 1e-140, 1e140));
+    if (norm_ == Norm::power || (doubles && norm_ != Norm::unequal))
+      inverse_unit_ = std::ldexp(1, -log2_unit);
+    if (doubles) space_.rescale = norm_ == Norm::squares ? key(1) : inverse_unit_;
+    if (!doubles) space_.log2_unit = log2_unit;
     if (norm_ == Norm::power) growth_ *= std::exp2(p * kLog2Error + 1e-4) * (1 + kExp2Error);
     // Covers what underflow can add to each term.
-    floor_ = dimensions * (key(1e-37) + 1e-37);
+    floor_ = dimensions * (key(doubles ? 1e-37 / inverse_unit_ : 1e-37) + 1e-37);
   }
 
   Norm norm() const { return norm_; }
@@ -40,14 +45,15 @@ class KeyScale {
   static constexpr double kLargestPower = 12;
 
   double key(double distance) const {
+    distance *= inverse_unit_;
     if (norm_ == Norm::squares) return distance * distance;
-    if (norm_ == Norm::power) return std::pow(distance * std::exp2(-space_.log2_unit), space_.p);
-    return distance;
+    return norm_ == Norm::power ? std::pow(distance, space_.p) : distance;
   }
 
   Norm norm_;
   Space space_;
   double growth_;
+  double inverse_unit_ = 1;
   double floor_;
 };
 

@@ -7,7 +7,7 @@
 
 namespace patrec {
 
-inline constexpr int64_t kEvery = INT64_MAX / 4;  // As k: all points within the radius.
+inline constexpr int64_t kEvery = int64_t{1} << 48;  // As k: all points within the radius.
 
 struct Neighbour {
   double distance;

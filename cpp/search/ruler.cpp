@@ -200,7 +200,7 @@ Ruler::Embedded Ruler::embed(Rows rows, const uint32_t* ids, int64_t first, int 
     for (int i = 0; i < count; ++i) {
       double* point = row(i);
       const double length = length_after_centring(point), inverse = length ? 1 / length : 0;
-      for (int64_t j = 0; j < features; ++j) point[j] *= inverse;
+      for (int64_t j = 0; j < features; ++j) point[j] = point[j] * inverse - origin[j];
     }
   } else if (distance_.form_ == Form::hamming_on_signs) {
     for (int i = 0; i < count; ++i)

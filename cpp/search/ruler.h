@@ -30,7 +30,7 @@ class Ruler {
   };
 
   // Embeds up to kMostRows rows: ids[first] onward, or row `first` onward without `ids`. `origin`
-  // is any prepared point near the data, the same for all points that will be compared.
+  // comes from choose_origin, and is the same for all points that will be compared.
   Embedded embed(Rows rows, const uint32_t* ids, int64_t first, int count, const double* origin);
 
   // Calls visit(i, point) for each i in [begin, end), and returns the largest error.

@@ -21,8 +21,12 @@ Buffer<double> choose_origin(const Distance& distance, Rows rows) {
   const int64_t stride = distance.stride();
   Buffer<double> points(3 * stride);
   Ruler ruler(distance);
-  for (int i = 0; i < 3; ++i)
-    ruler.prepare(rows, (2 * i + 1) * rows.count / 6, points.data() + i * stride);
+  for (int i = 0; i < 3; ++i) {
+    double* point = points.data() + i * stride;
+    ruler.prepare(rows, (2 * i + 1) * rows.count / 6, point);
+    if (const double length = distance.angular() ? point[rows.features] : 0)
+      for (int64_t j = 0; j < rows.features; ++j) point[j] /= length;
+  }
   for (int64_t j = 0; j < rows.features; ++j) {
     const auto [low, high] = std::minmax(points[stride + j], points[2 * stride + j]);
     points[j] = std::clamp(points[j], low, high);

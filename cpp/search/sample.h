@@ -14,7 +14,7 @@ inline uint32_t draw_below(int64_t count, uint64_t& state) {
 // `wanted` distinct, rising row numbers that cover [0, count) and follow no period in the data.
 Buffer<uint32_t> spread_rows(int64_t count, int64_t wanted);
 
-// A point amid the rows, from which to take scaled and whitened differences.
+// A point amid the rows, or their unit vectors, for Ruler::embed to measure from.
 Buffer<double> choose_origin(const Distance& distance, Rows rows);
 
 // Points as doubles.

@@ -80,8 +80,8 @@ def resolve_metric(metric: object, params: Mapping[str, Any], points: NDArray) -
         return _mahalanobis(given, points)
     if name == "seuclidean":
         return _standardised(given.get("V"), points)
-    if name == "haversine" and features != 2:
-        raise ValueError(f"haversine needs 2 features, latitude and longitude; got {features}")
+    if name == "haversine":
+        _check_coordinates(points)
     p = given.get("p", 1.0 if name == "cityblock" else 2.0)
     if not isinstance(p, Real) or not float(p) > 0:
         raise ValueError(f"p must be a positive number; got {p!r}")
@@ -91,6 +91,13 @@ def resolve_metric(metric: object, params: Mapping[str, Any], points: NDArray) -
         return Metric(form, p)
     weights = _per_feature(given["w"], features, "w")
     return Metric(form, p, scale=np.where(weights > 0, weights ** (1 / p), 0.0))
+
+
+def _check_coordinates(points: NDArray) -> None:
+    if (features := points.shape[1]) != 2:
+        raise ValueError(f"haversine needs 2 features, latitude and longitude; got {features}")
+    if len(points) and 2 * np.pi < (farthest := np.abs(points[:, 0]).max()) <= 90:
+        raise ValueError(f"haversine takes radians, but a latitude is {farthest:g}: use np.radians")
 
 
 def _mahalanobis(given: Mapping[str, Any], points: NDArray) -> Metric:
@@ -114,7 +121,7 @@ def _standardised(variances: ArrayLike | None, points: NDArray) -> Metric:
         raise ValueError("estimating variances needs at least 2 points: pass V=")
     require_finite(points, "X", LARGEST_VALUE)
     _, deviation = _whitening.mean_and_deviation(points)
-    scale = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 0)
+    scale = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 1e-300)
     return Metric("euclidean", scale=scale, estimated=True)
 
 

@@ -34,6 +34,12 @@ def test_identical_points_are_searched_as_one(features):
     assert index._store._runs[0].segment.distinct == 1
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_negative_zero_is_a_copy_of_zero(dtype):
+    X, _ = draw("gaussian", 5000, 0, 21, dtype)
+    assert NeighborIndex(X * 0)._store._runs[0].segment.distinct == 1
+
+
 def test_leave_one_out_drops_the_point_and_not_its_copy():
     _, indices = NeighborIndex(np.zeros((4, 2))).query(None, 2)
     assert indices.tolist() == [[1, 2], [0, 2], [0, 1], [0, 1]]

@@ -107,6 +107,11 @@ def test_haversine_from_paris_to_buenos_aires():
     assert distances[0, 0] * 6371 == pytest.approx(11099.54, abs=0.01)
 
 
+def test_haversine_refuses_degrees():
+    with pytest.raises(ValueError, match="takes radians"):
+        patrec.NeighborIndex([[49.0, 2.5]], "haversine")
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_redundant_column_does_not_change_mahalanobis(dtype):
     X, Q = draw("gaussian", 500, 20, 4, dtype)

@@ -8,6 +8,8 @@ from hypothesis.extra.numpy import arrays
 
 import patrec
 from patrec import reference
+from patrec._scheduler import Schedule
+from patrec.search import _planner
 from tests.search.data import KINDS, assert_same, draw, under_every_engine
 
 DTYPES = [np.float32, np.float64, np.uint8]
@@ -94,6 +96,42 @@ def test_long_rows_of_float32(isa, metric, scale, kind):
     expected = [part[:, :5] for part in patrec.NeighborIndex(X, metric).query(Q, len(X))]
     for index in under_every_engine(X, metric):
         assert_same(index.query(Q, 5), expected)
+
+
+def survivors(index, Q):
+    """How many points a query measures exactly: a test of speed that needs no clock."""
+    segment = index._store._runs[0].segment
+    return segment.count_work(Q, np.full(len(Q), np.inf), 10)[2] / len(Q)
+
+
+@pytest.mark.parametrize(
+    ("metric", "params", "dtype", "transform"),
+    [
+        ("euclidean", {}, np.float32, lambda A: A * 1e20),
+        ("euclidean", {}, np.float32, lambda A: A * 1e-25),
+        ("euclidean", {}, np.float64, lambda A: A * 1e100),
+        ("minkowski", {"p": 3}, np.float64, lambda A: A * 1e-60),
+        ("manhattan", {}, np.float64, lambda A: A * 1e-60),
+        ("haversine", {}, np.float32, lambda A: A[:, :2] * 1e-4 + 0.8),
+        ("cosine", {}, np.float32, lambda A: A + 1000),
+        ("euclidean", {"w": [1, 2, 3]}, np.float64, lambda A: np.where(A == A.max(), 1e20, A)),
+    ],
+)
+def test_scales_and_strays_do_not_defeat_the_tree(isa, metric, params, dtype, transform):
+    X, Q = (transform(A).astype(dtype) for A in draw("gaussian", 5000, 20, 3))
+    index = patrec.NeighborIndex(X, metric, **params)
+    assert_same(index.query(Q, 10), [part[:, :10] for part in index.query(Q, len(X))])
+    assert survivors(index, np.delete(Q, Q.argmax() // Q.shape[1], axis=0)) < 30
+
+
+def test_a_batch_far_outside_the_data_takes_floats(threads):
+    X, Q = draw("gaussian", 20_000, 600, 64, np.float32)
+    index, schedule = patrec.NeighborIndex(X), Schedule(None, None)
+    segment = index._store._runs[0].segment
+    assert _planner.engine_for_batch(segment, Q, schedule).engine == "byte scan"
+    assert _planner.engine_for_batch(segment, Q + 10, schedule).engine == "float scan"
+    found = [part[:9] for part in index.query(Q + 10, 3, threads=threads)]
+    assert_same(found, reference.NeighborIndex(X).query(Q[:9] + 10, 3))
 
 
 @pytest.mark.parametrize("stored", DTYPES)

@@ -22,6 +22,7 @@ _QUICK_TRIM = 1 / 512
 _TRIMS = (0, _QUICK_TRIM, 1 / 128, 1 / 32)
 _REDUCED_DIMENSIONS = (12, 16, 24, 32, 48, 64, 96, 128)
 _WORTHWHILE = 0.9
+FEWEST_IN_A_BATCH, _BATCH_PROBES, _SECONDS_WORTH_A_CHECK = 64, 8, 1e-3
 _QUERY_COST = 1e-6  # What any query of the byte engine costs.
 
 
@@ -66,6 +67,17 @@ def best_engine(segment: core.Segment, distance: core.Distance, schedule: Schedu
             return floats
     unchanged = has_bytes and best.plan.axes is None and best.plan.trim == _QUICK_TRIM
     return segment if unchanged else segment.with_bytes(schedule, *best.plan)
+
+
+def engine_for_batch(segment: core.Segment, Q: NDArray, schedule: Schedule) -> core.Segment:
+    """Queries far outside the data pass the byte screen. For many of those, floats are quicker."""
+    if len(Q) * segment.query_seconds < _SECONDS_WORTH_A_CHECK or "byte" not in segment.engine:
+        return segment
+    tried = Q[:: len(Q) // _BATCH_PROBES].copy()
+    features = Q.shape[1]
+    with_bytes = segment.share_measured(tried, schedule) * (3e-9 + 5e-11 * features)
+    with_floats = 3e-10 + 1.6e-11 * features + (1e-7 + 2e-9 * features) / len(Q)
+    return segment.with_floats(schedule) if with_floats < with_bytes else segment
 
 
 class _Trials:

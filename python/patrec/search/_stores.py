@@ -77,7 +77,13 @@ class EngineStore:
     ) -> Neighbours:
         if self._waiting:
             self._tune_if_due(len(Q), threads)
-        return self._chain.nearest(Q, k, leave_out_self, Schedule(threads, progress))
+        chain, schedule = self._chain, Schedule(threads, progress)
+        if len(Q) >= _planner.FEWEST_IN_A_BATCH and not leave_out_self:
+            quietly = Schedule(threads, None)
+            chain = core.Chain(
+                [_planner.engine_for_batch(run.segment, Q, quietly) for run in self._runs]
+            )
+        return chain.nearest(Q, k, leave_out_self, schedule)
 
     def within(
         self,
