@@ -66,16 +66,17 @@ PATREC_INLINE U8 look_up_3x3(const uint8_t* entries, U8 inner, U8 centre) {
 #endif
 }
 
-// `parts` are the keys' four bytes.
+// `parts` are the keys' four bytes. Most keys of a drawing repeat the first, and share its look-up.
 PATREC_INLINE void look_up_5x5(const Table& table, const U8 (&parts)[4], ptrdiff_t x, uint8_t* to,
                                Lookups& lookups) {
   U8 variation = {};
   for (const U8& part : parts) variation |= part ^ part[0];
-  if (!any(variation)) {
-    const uint32_t shared = parts[0][0] | parts[1][0] << 8 | parts[2][0] << 16 | parts[3][0] << 24;
-    return store(to + x, splat(look_up(table, shared)));
-  }
+  const uint32_t first = parts[0][0] | parts[1][0] << 8 | parts[2][0] << 16 | parts[3][0] << 24;
+  store(to + x, splat(look_up(table, first)));
+  const uint64_t others = byte_bits(U8(variation != 0));
+  if (!others) return;
   for (int i = 0; i < kBytes; i += kPixels) {
+    if (!(others >> i & kAllPixels)) continue;
     U32 keys = {};
     for (int part = 0; part < 4; ++part) {
       keys |= load_widened(reinterpret_cast<const uint8_t*>(&parts[part]) + i) << 8 * part;
@@ -155,14 +156,15 @@ Status apply_to_colours(const Job& job) {
       });
 }
 
-template <Key key>
+// Sets the keys' bits from `first` up, for one channel.
+template <Key key, int first>
 void add_keys(const Window<double> rows, ptrdiff_t plane, ptrdiff_t width, double tolerance,
               uint32_t* keys) {
   using Narrow = Vec<uint32_t, kLanes<double>>;
   for (ptrdiff_t x = 0; x < width; x += kLanes<double>) {
     const F64 own = load<F64>(rows[0] + plane + x);
     const auto wide =
-        pack_cells<Vec<uint64_t>, 0, kCentreBit>([&](Cell cell) __attribute__((always_inline)) {
+        pack_cells<Vec<uint64_t>, first, kCentreBit>([&](Cell cell) __attribute__((always_inline)) {
           const F64 rise = load<F64>(rows[cell.dy] + plane + x + cell.dx) - own;
           return (key == Key::unlike ? F64(Vec<int64_t>(rise) & INT64_MAX) : rise) > tolerance;
         });
@@ -177,7 +179,7 @@ bool read_values(const Image& row, int channel, double* __restrict to) {
     read_samples<T>(row.data + channel * row.channel_stride, row.pixel_stride, row.width,
                     [&, to](ptrdiff_t x, double value) {
                       to[x] = value;
-                      broken |= value - value != 0;
+                      if (sizeof(T) > 2) broken |= value - value != 0;
                     });
   });
   repeat_ends(to, row.width, kReach);
@@ -190,7 +192,11 @@ Status apply_to_values(const Job& job) {
   const Ring<double> ring(2 * kReach + 1, channels, width, kReach);
   const Ring<uint32_t> key_row(1, 1, width, 0);
   if (!ring || !key_row) return Status::out_of_memory;
-  const auto add = job.keying.key == Key::unlike ? add_keys<Key::unlike> : add_keys<Key::brighter>;
+  const bool unlike = job.keying.key == Key::unlike;
+  const auto add = job.table.orientations
+                       ? (unlike ? add_keys<Key::unlike, 0> : add_keys<Key::brighter, 0>)
+                   : unlike ? add_keys<Key::unlike, kOuterBits>
+                            : add_keys<Key::brighter, kOuterBits>;
   return job.sweep(
       [&](ptrdiff_t y) {
         bool finite = true;

@@ -50,9 +50,8 @@ class Trapper {
     const ptrdiff_t height = band_.rows.height;
     const int surveyed = widest_.y + reach_.y, halo = surveyed + kPatchReach;
     for (ptrdiff_t newest = -halo; newest < height + surveyed + scout_.lag(); ++newest) {
-      const bool fresh = newest < height + halo;
-      if (fresh && !read(newest)) return Status::out_of_range;
-      scout_.advance(colours_, newest, fresh);
+      if (newest < height + halo && !read(newest)) return Status::out_of_range;
+      scout_.advance(colours_, newest, height);
       ahead_.aim(row_of(band_, newest + 1));
       ptrdiff_t y = newest - scout_.lag();
       if (y >= -surveyed) survey(y);

@@ -43,12 +43,14 @@ class Scout {
   // How far the newest row of `deciders` is behind the newest row of colours.
   int lag() const { return 3 * reach_.y + 1; }
 
-  // Takes row y of the colours. Past the last one that matters, `fresh` is false.
-  void advance(const Ring<uint32_t>& colours, ptrdiff_t y, bool fresh) {
-    if (fresh) mark_changes<groups>(colours, y, width_, pad_, changes_);
+  // Takes row y of the colours around a band of `height` rows.
+  void advance(const Ring<uint32_t>& colours, ptrdiff_t y, ptrdiff_t height) {
+    mark_changes<groups>(colours, y, width_, pad_, changes_);
     y -= reach_.y;
     changes_.dilate(y, reach_.x, reach_.y, busy[y]);
-    find_seeds(colours, y);
+    uint64_t* seeds = seeds_.cleared(y);
+    // A trap in the band has its seed in the band or below it, or is black's rim beside one.
+    if (y >= -1 && y <= height + widest_.y) find_seeds(colours, y, seeds);
     y -= reach_.y + 1;
     seeds_.dilate(y, reach_.x + 1, reach_.y + 1, candidates[y], busy[y]);
     y -= reach_.y;
@@ -57,10 +59,9 @@ class Scout {
 
  private:
   // Marks rich black, and the later of any two pixels whose inks are opposed.
-  void find_seeds(const Ring<uint32_t>& colours, ptrdiff_t y) {
+  void find_seeds(const Ring<uint32_t>& colours, ptrdiff_t y, uint64_t* seeds) {
     const WideWindow rows(colours, y, widest_.y);
     const Reach reach = widest_;
-    uint64_t* seeds = seeds_.cleared(y);
     for_each_marked(busy[y], -reach.x - 1, width_ + reach.x + 1, [&](ptrdiff_t x) {
       const auto own = Colours<groups>::at(rows, 0, x);
       const Steps steps(own, splat(step_));

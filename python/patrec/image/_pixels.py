@@ -103,10 +103,10 @@ def run_bands(
             after = np.concatenate([after, below])
         return before, after
 
-    step, saved = 4 * halo, {}
+    step, saved = halo, {}
     if out is image:
         # A band overwrites what its neighbours need, so keep those rows, at a few fixed places.
-        step = int(min(max(step, _scheduler.BLOCK_SECONDS / row_seconds), 32 * halo))
+        step = int(min(max(4 * halo, _scheduler.BLOCK_SECONDS / row_seconds), 32 * halo))
         for row in range(step, height, step):
             before, after = beside(row)
             saved[row] = before.copy(), after.copy()
