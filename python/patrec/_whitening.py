@@ -27,10 +27,7 @@ def from_covariance(cov: ArrayLike, features: int, name: str = "cov") -> NDArray
         if whitening is None:
             values, vectors = _spectrum(unit, rounding, name)
             if values[0] <= features * _EPSILON * values[-1]:
-                raise ValueError(
-                    f"{name} is singular: drop the redundant features, "
-                    "or leave it out to have it estimated"
-                )
+                raise ValueError(f"{name} is singular: drop the constant or redundant features")
             whitening = _triangular(vectors / np.sqrt(values))
     return np.divide(whitening, scale[:, None], order="C")
 
