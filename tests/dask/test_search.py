@@ -83,3 +83,9 @@ def test_bad_input():
     X[9, 0] = np.nan
     with pytest.raises(ValueError, match="X has NaN in row 1 of the chunk that starts at row 8"):
         patrec.dask.query(X, np.ones((1, 2)))[0].compute()
+
+
+@pytest.mark.parametrize("function", ["query", "distance_matrix"])
+def test_a_bad_kernel_is_refused_before_any_work(function):
+    with pytest.raises(ValueError, match="gamma must not be negative"):
+        getattr(patrec.dask, function)(np.eye(3), None, metric="kernel", kernel="rbf", gamma=-1)

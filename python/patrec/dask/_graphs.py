@@ -14,6 +14,8 @@ import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 
 from .._checks import as_matrix, as_real
+from .._kernels import resolve_kernel
+from .._metrics import Metric, resolve_metric
 
 Key = tuple
 
@@ -83,6 +85,14 @@ def frozen(params: dict[str, Any]) -> dict[str, Any]:
         name: value.compute() if isinstance(value, da.Array) else copy.deepcopy(value)
         for name, value in params.items()
     }
+
+
+def checked_metric(metric: str, params: dict[str, Any], features: int) -> Metric:
+    """The metric without any points, so that a mistake shows now and not on a worker."""
+    resolved = resolve_metric(metric, params, np.zeros((2, features)))
+    if resolved.form == "kernel":
+        resolve_kernel(resolved.kernel, resolved.kernel_params, features)
+    return resolved
 
 
 @contextmanager

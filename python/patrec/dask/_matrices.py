@@ -12,7 +12,7 @@ from .. import pairwise
 from .._kernels import Kernel, resolve_kernel
 from .._metrics import resolve_metric
 from .._threads import check_threads
-from ._graphs import Graph, as_rows, chunks, frozen, rows_counted_from
+from ._graphs import Graph, as_rows, checked_metric, chunks, frozen, rows_counted_from
 
 Settings = dict[str, Any]
 
@@ -39,7 +39,7 @@ def distance_matrix(
     """`patrec.distance_matrix`, (len(X), len(Y)), in the blocks of `kernel_matrix`."""
     x, y = _sides(X, Y)
     params = frozen(params)
-    estimated = resolve_metric(metric, params, np.zeros((2, x.shape[1]))).estimated
+    estimated = checked_metric(metric, params, x.shape[1]).estimated
     settle = functools.partial(_settled_metric, metric) if estimated else None
     return _blockwise(pairwise.distance_matrix, x, y, params | {"metric": metric}, settle, threads)
 

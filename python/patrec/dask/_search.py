@@ -8,12 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._metrics import Metric, resolve_metric
-from .._scheduler import Schedule
 from .._threads import check_threads
 from ..search import NeighborIndex
 from ..search._inputs import Neighbours, as_points, check_k
-from ..search._stores import new_store
-from ._graphs import Graph, as_rows, chunks, frozen, rows_counted_from
+from ._graphs import Graph, as_rows, checked_metric, chunks, frozen, rows_counted_from
 
 _MERGED_AT_ONCE = 8
 
@@ -40,12 +38,11 @@ def query(
     k, params = check_k(k, len(points), Q is None), frozen(metric_params)
     check_threads(threads)
     graph, shards = Graph(points, queries), chunks(points)
-    named = {"metric": metric, "params": params}
-    estimate = []
-    if resolve_metric(metric, params, np.zeros((2, points.shape[1]))).estimated:
-        estimate.append(graph.add("estimate", (), _estimate, *(s.key for s in shards), **named))
+    resolved = checked_metric(metric, params, points.shape[1])
+    sources = [shard.key for shard in shards] if resolved.estimated else []
+    settled = graph.add("metric", (), _settled, *sources, name=metric, given=resolved)
     indexes = [
-        graph.add("index", (j,), _index, key, *estimate, start=start, threads=threads, **named)
+        graph.add("index", (j,), _index, key, settled, start=start, threads=threads)
         for j, (key, start, _) in enumerate(shards)
     ]
 
@@ -69,32 +66,16 @@ def query(
     return graph.array("distances", sizes, np.float64), graph.array("indices", sizes, np.int64)
 
 
-class _Shard(NeighborIndex):
-    """An index whose metric was resolved on all the points."""
-
-    def _build(self, points: NDArray, schedule: Schedule) -> Any:
-        resolved: Any = self._metric
-        return new_store(resolved, points, schedule)
-
-
-def _estimate(*shards: NDArray, metric: str, params: dict[str, Any]) -> Metric:
+def _settled(*shards: NDArray, name: str, given: Metric) -> Metric:
+    if not shards:
+        return given
     # Merging each shard's sums would round differently for each chunking, and reorder ties.
-    return resolve_metric(metric, params, as_points(np.concatenate(shards), "X"))
+    return resolve_metric(name, {}, as_points(np.concatenate(shards), "X"))
 
 
-def _index(
-    points: NDArray,
-    resolved: Any = None,
-    *,
-    metric: str,
-    params: dict[str, Any],
-    start: int,
-    threads: int | None,
-) -> NeighborIndex:
+def _index(points: NDArray, metric: Metric, *, start: int, threads: int | None) -> NeighborIndex:
     with rows_counted_from(X=start):
-        if resolved is not None:
-            return _Shard(points, resolved, threads=threads)
-        return NeighborIndex(points, metric, threads=threads, **params)
+        return NeighborIndex(points, metric, threads=threads)
 
 
 def _search(
