@@ -5,6 +5,7 @@ from scipy import stats
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -85,3 +86,18 @@ def test_frozen_and_streamed_estimators():
 def test_bad_input(params, message):
     with pytest.raises(ValueError, match=message):
         MinimumCostClassifier(**{"estimator": LookupClassifier()} | params).fit([[0], [1]], [-1, 1])
+
+
+@pytest.mark.parametrize("offset", [0, -0.7])
+def test_tied_votes_go_to_the_lowest_label_and_are_not_rejected(offset):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(1000, 2)), rng.integers(7, size=1000)
+    voter, costs = KNeighborsClassifier(10).fit(X, y), 1 - np.eye(7) + offset
+    model = MinimumCostClassifier(voter, costs, reject_cost=0.7 + offset).fit(X, y)
+    expected = np.where(voter.predict_proba(X).max(axis=1) < 0.25, -1, voter.predict(X))
+    np.testing.assert_array_equal(model.predict(X), expected)
+
+
+def test_score_counts_rejections_and_new_labels_as_wrong():
+    model = MinimumCostClassifier(LookupClassifier(), reject_cost=0.1, reject_label="?")
+    assert model.fit([[0], [1]], [1, 2]).score([[0], [1], [5], [0]], [1, 2, 1, 3]) == 0.5

@@ -69,14 +69,12 @@ class MinimumCostClassifier(WrappingClassifier):
 
     def predict(self, X: Any) -> NDArray:
         """The cheapest of `actions_` for each row, (n,)."""
-        cheapest = self.expected_costs(X).argmin(axis=1)
+        cheapest = self._cheapest(X)
         return self.actions_.take(cheapest)
 
     def expected_costs(self, X: Any) -> NDArray[np.float64]:
         """The expected cost of each of `actions_`, (n, actions)."""
-        posteriors = self.predict_proba(X)
-        require_finite(posteriors, "the estimator's predict_proba")
-        return posteriors @ self.costs_
+        return self._posteriors(X) @ self.costs_
 
     def predict_proba(self, X: Any) -> NDArray:
         """The estimator's posteriors, (n, classes). Costs do not change them."""
@@ -84,10 +82,31 @@ class MinimumCostClassifier(WrappingClassifier):
 
     def average_cost(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The mean cost of the decisions on labelled data."""
-        decided = self.expected_costs(X).argmin(axis=1)
+        decided = self._cheapest(X)
         true = encode_labels(self, y, len(decided), self.classes_)[1]
         weights = check_sample_weight(sample_weight, len(decided))
         return float(np.average(self.costs_[true, decided], weights=weights))
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy, in which a rejection counts as wrong. It takes no account of costs."""
+        decided = self._cheapest(X)
+        labels, true = encode_labels(self, y, len(decided))
+        right = np.equal.outer(labels.astype(object), self.actions_.astype(object))
+        weights = check_sample_weight(sample_weight, len(decided))
+        return float(np.average(right[true, decided], weights=weights))
+
+    def _posteriors(self, X: Any) -> NDArray:
+        posteriors = self.predict_proba(X)
+        require_finite(posteriors, "the estimator's predict_proba")
+        return posteriors
+
+    def _cheapest(self, X: Any) -> NDArray[np.intp]:
+        """The first of the cheapest actions. Votes often tie, and rounding must not part them."""
+        posteriors = self._posteriors(X)
+        # With no negative terms, a sum's rounding is relative to the sum.
+        regrets = (self.costs_ - self.costs_.min(axis=1, keepdims=True)).T @ posteriors.T
+        rounding = 2.5e-7 if posteriors.dtype == np.float32 else 1e-13
+        return (regrets <= regrets.min(axis=0) * (1 + rounding)).argmax(axis=0)
 
     def _fresh_estimator(self) -> Any:
         if not hasattr(self.estimator, "predict_proba"):
