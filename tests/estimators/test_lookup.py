@@ -179,3 +179,29 @@ def test_a_damaged_table_cannot_be_read_out_of_bounds():
     model._cells.keys = np.empty((2, 0))
     with pytest.raises(ValueError, match="features"):
         model.predict([[0.5]])
+
+
+def test_a_function_table_takes_the_nearest_listed_value():
+    def describe(inputs):
+        return ["{} {} {}".format(*row) for row in inputs]
+
+    table = LookupClassifier.from_function(
+        describe, [[30, 10, 20], 3, ["b", "a"]], unseen="nearest"
+    )
+    found = table.predict([[29, 7, "a"], [15, 0.6, "?"], [-4, -1, "a"], [20, 1.5, "b"]])
+    assert found.tolist() == ["30 2 a", "10 1 b", "10 0 a", "20 1 b"]
+    halves = LookupClassifier.from_function(
+        lambda x: x[:, 0] > 0.7, [[0, 0.5, 1]], unseen="nearest"
+    )
+    assert halves.predict([[0.6], [0.9]]).tolist() == [False, True]
+
+
+def test_a_constant_feature_has_one_bin():
+    table = LookupClassifier(bins=4).fit([[1, 0], [1, 9], [1, 9]], [0, 1, 1])
+    assert table.predict([[0.999, 0], [1.001, 0]]).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("column", [pd.array([1, None]), [None, "b"]])
+def test_missing_values_beside_text_are_named(column):
+    with pytest.raises(ValueError, match=r"feature 1 .* missing values"):
+        LookupClassifier().fit(pd.DataFrame({"text": ["a", "b"], "gaps": column}), [0, 1])

@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 from .._checks import as_count, as_real, require_finite
 from .._jit.lookup import quantise
 from .._scheduler import run_blocks
-from ._lookup_cells import ranges
+from ._lookup_cells import Grid, ranges
 from ._validation import check_fitted, check_points
 
 _MOST_BINS = 1 << 20
@@ -62,7 +62,13 @@ def as_numbers(inputs: NDArray, categories: list[dict | None], *, grow: bool = F
             try:
                 numbers[:, feature] = column
             except ValueError as error:
-                raise ValueError(f"feature {feature} of X mixes numbers and text") from error
+                raise ValueError(
+                    f"feature {feature} of X mixes text with numbers or missing values"
+                ) from error
+            except TypeError as error:
+                if "NAType" not in str(error):
+                    raise  # scikit-learn's convention for objects that are no numbers.
+                raise ValueError(f"feature {feature} of X has missing values") from error
             continue
         positions, values = _factorised(column)
         if isinstance(next(iter(codes), ""), str):
@@ -90,6 +96,7 @@ def bin_edges(bins: Any, rows: NDArray, categories: list, threads: int | None) -
             if (count := as_count(given, name)) > _MOST_BINS:
                 raise ValueError(f"{name} may be at most {_MOST_BINS}; got {count}")
             given = lows[feature] + (highs[feature] - lows[feature]) * np.arange(1, count) / count
+            given = given[given > lows[feature]]  # A constant feature has one bin.
         elif given is not None:
             given = as_real(given, name).astype(np.float64)
             if given.ndim != 1 or not (given[1:] > given[:-1]).all() or np.isnan(given).any():
@@ -117,6 +124,22 @@ def quantised(rows: NDArray, edges: list, threads: int | None) -> NDArray:
 
     run_blocks(work, len(rows), 3e-9 * rows.shape[1], threads=threads)
     return out
+
+
+def snapped(inputs: NDArray, rows: NDArray, categories: list, grid: Grid) -> NDArray:
+    """Move each feature of `rows` to its nearest value in the grid, and unknown text to the first.
+
+    `rows` is `inputs` as numbers. Of two values that are equally near, the lower is taken.
+    """
+    moved = np.ceil(rows.astype(np.float64) - 0.5).clip(grid.lows, grid.lows + grid.sizes - 1)
+    for feature, codes in enumerate(categories):
+        if codes and not isinstance(next(iter(codes)), str):
+            levels, values = np.array([*codes], np.float64), inputs[:, feature].astype(np.float64)
+            require_finite(values, "X")
+            order = levels.argsort()
+            halves = levels[order] / 2
+            moved[:, feature] = order[np.searchsorted(halves[:-1] + halves[1:], values)]
+    return moved
 
 
 def _factorised(column: NDArray) -> tuple[NDArray[np.intp], list]:

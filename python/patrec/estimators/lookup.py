@@ -181,12 +181,26 @@ class LookupClassifier(ClassifierMixin, BaseEstimator):
         decisions[-1] = len(priors)
         self._decisions, self.priors_ = decisions, priors
         self._nearest: Any = None
-        if self.unseen == "nearest":
+        if self.unseen == "nearest" and not self._is_complete():
             from ..search import NeighborIndex
 
             seen = np.flatnonzero(decisions < len(priors))
             metric = "hamming" if any(self._categories) else "cityblock"
             self._nearest = seen, NeighborIndex(self._cells.inputs(seen), metric)
+
+    def _is_complete(self) -> bool:
+        """Whether every combination of the features' values has a decision."""
+        return self._counts is None and self.canonical is None
+
+    def _nearest_cells(self, inputs: NDArray, rows: NDArray) -> NDArray:
+        if self._is_complete() and isinstance(self._cells, Grid):
+            cells = np.empty(len(rows), np.intp)
+            self._cells.locate(_inputs.snapped(inputs, rows, self._categories, self._cells), cells)
+            return cells
+        if self._nearest is None:
+            raise ValueError("unseen='nearest' was set after fitting: fit again")
+        seen, index = self._nearest
+        return seen[index.query(rows, threads=self.n_jobs)[1][:, 0]]
 
     def _tabulate(self, function: Callable, space: FiniteSpace) -> None:
         blocks = []
@@ -266,10 +280,7 @@ class LookupClassifier(ClassifierMixin, BaseEstimator):
                     row = start + missed[0]
                     raise ValueError(f"row {row} of X is not in the table: {inputs[row].tolist()}")
                 if self.unseen == "nearest":
-                    if self._nearest is None:
-                        raise ValueError("unseen='nearest' was set after fitting: fit again")
-                    seen, index = self._nearest
-                    cells[missed] = seen[index.query(some[missed], threads=self.n_jobs)[1][:, 0]]
+                    cells[missed] = self._nearest_cells(inputs[start + missed], some[missed])
                     decisions = self._decisions.take(cells)
             return answer(cells, decisions)
 
