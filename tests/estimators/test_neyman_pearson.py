@@ -5,7 +5,7 @@ from scipy import stats
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator, parametrize_with_checks
 
 from patrec import LookupClassifier, NeymanPearsonClassifier
 from patrec.bayes import BayesRule
@@ -13,9 +13,17 @@ from patrec.bayes import BayesRule
 RULE = BayesRule([stats.norm(-0.5), stats.norm(0.5)])  # Its score is x itself.
 
 
-@parametrize_with_checks([NeymanPearsonClassifier(LogisticRegression(), 0.3, 0.7, holdout=0.3)])
+@parametrize_with_checks([NeymanPearsonClassifier(LogisticRegression(), 0.3, 0.3)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+def test_at_the_defaults_checks_fail_only_for_want_of_null_samples():
+    model = NeymanPearsonClassifier(LogisticRegression())
+    results = check_estimator(model, on_fail=None, on_skip=None)
+    errors = [result["exception"] for result in results if result["status"] == "failed"]
+    assert len(errors) < len(results)
+    assert all("needs at least 59" in f"{error} {error.__cause__}" for error in errors)
 
 
 def calibrated(nulls, **params):
@@ -32,9 +40,9 @@ def test_under_59_no_threshold_will_do():
     assert calibrated(np.arange(59.0)).rank_ == 59
     with pytest.raises(ValueError, match=r"at least 59 held-out .* y has 58"):
         calibrated(np.arange(58.0))
-    X, y = np.arange(70.0)[:, None], np.arange(70) >= 61
+    X, y = np.arange(70.0)[:, None], np.arange(70) >= 60
     assert NeymanPearsonClassifier(LogisticRegression()).fit(X, y).n_held_out_ == 59
-    with pytest.raises(ValueError, match=r"at least 59 held-out .* 2 more to train on"):
+    with pytest.raises(ValueError, match=r"at least 59 held-out .* 1 more to train on"):
         NeymanPearsonClassifier(LogisticRegression()).fit(X[1:], y[1:])
 
 

@@ -16,7 +16,6 @@ from ..bayes._probabilities import as_probability
 from ._validation import all_or_nothing, encode_labels
 from ._wrapping import WrappingClassifier
 
-_FEWEST_TO_TRAIN = 2
 _LARGEST_SCORE = 1e300
 _ROUNDING = 16  # Units in the last place by which a score may depend on its batch.
 
@@ -70,7 +69,7 @@ class NeymanPearsonClassifier(WrappingClassifier):
             codes = encode_labels(self, found, len(found), self.classes_)[1][codes]
 
         nulls = np.flatnonzero(codes == 0)
-        fewest, spare = _fewest_nulls(alpha, delta), 0 if ready else _FEWEST_TO_TRAIN
+        fewest, spare = _fewest_nulls(alpha, delta), 0 if ready else 1
         if len(nulls) < fewest + spare:
             raise ValueError(
                 f"alpha={alpha} with delta={delta} needs at least {fewest} held-out samples of the "
@@ -106,6 +105,7 @@ class NeymanPearsonClassifier(WrappingClassifier):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
+        tags.classifier_tags.poor_score = True  # It gives up accuracy to meet alpha.
         return tags
 
     def _set_threshold(self, scores: NDArray, epsilon: float, alpha: float, delta: float) -> None:
