@@ -108,3 +108,33 @@ def test_bad_input(X, params, message):
 )
 def test_the_scikit_learn_checks_that_need_no_numbers(check):
     check("RubricEncoder", RubricEncoder())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[[], ['A1'], ['A3', 'B1']]",
+        '[[], ["A1"], ["A3", "B1"]]',
+        "(), ('A1',), ('A3', 'B1')",
+        "[[], 'A1', {'A3', 'B1'}]",
+        "{}, {A1}, {A3, B1}",
+        "(); A1; [A3, B1]",
+    ],
+)
+def test_other_ways_to_write_a_sequence(text):
+    plain, encoder = RubricEncoder("transitions"), RubricEncoder("transitions")
+    expected = plain.fit_transform([[[], ["A1"], ["A3", "B1"]], []])
+    np.testing.assert_array_equal(encoder.fit_transform([text, "[]"]), expected)
+    assert encoder.tags_ == plain.tags_
+
+
+def test_a_dict_step_keeps_its_levels():
+    steps = [{"rigor": "basic"}, {"rigor": "high", "style": "basic"}]
+    for sequence in (steps, str(steps)):
+        assert RubricEncoder("level").fit_transform([sequence]).tolist() == [[0.5, 0.5, 1]]
+
+
+@pytest.mark.parametrize("sequence", ["[['A1'], ['B", "[[A1], [B1]]", "['A1', f()]", {"A": 1}])
+def test_an_unreadable_sequence_is_refused(sequence):
+    with pytest.raises(ValueError, match="row 0 of X"):
+        RubricEncoder().fit([sequence])

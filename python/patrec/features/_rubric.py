@@ -22,8 +22,8 @@ class RubricEncoder(TransformerMixin, BaseEstimator):
     """Turns each sequence of tag sets into the estimated parameters of a random process.
 
     X is a list or a column of sequences. A sequence is a list of steps, or text such as
-    "(A1), (A3, B1)". A step is a collection of tags, or one string tag. A tag is a string, such as
-    "A1" or "rigor:basic", or a pair (skill, level).
+    "(A1), (A3, B1)". A step is a collection of tags, a dict from skill to level, or one string tag.
+    A tag is a string, such as "A1" or "rigor:basic", or a pair (skill, level).
 
     `encoding` is "frequency" (each tag's share of all tags), "level" (each level's share of its
     skill's tags) or "transitions" (for each tag, the shares of the tags in the next step).

@@ -1,8 +1,9 @@
 """Reading sequences of tag sets, in the many forms that they come in."""
 
+import ast
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Set
 from itertools import chain, count
 from typing import Any, NamedTuple
 
@@ -11,7 +12,8 @@ from numpy.typing import NDArray
 
 from .._progress import Progress, reporting
 
-_STEP = re.compile(r"\(([^()]*)\)|([^\s,()]+)|([()])")
+_STEP = re.compile(r"[({\[]([^(){}\[\]]*)[)}\]]|([^\s,;(){}\[\]]+)|([(){}\[\]])")
+_WRITTEN_BY_A_PROGRAM = re.compile(r"""\s*(?:[({\[][\s({\[\]}),]*["']|\[[\s(\[\]),]*$)""")
 _BLOCK_SEQUENCES = 256
 
 
@@ -56,7 +58,7 @@ def _sequences(X: Any) -> list:
         for row, sequence in enumerate(sequences):
             if isinstance(sequence, str):
                 sequences[row] = _parsed(sequence, row)
-            elif isinstance(sequence, Iterable) and not isinstance(sequence, set | frozenset):
+            elif isinstance(sequence, Iterable) and not isinstance(sequence, Set | Mapping):
                 sequences[row] = list(sequence)
             else:
                 raise ValueError(
@@ -65,7 +67,14 @@ def _sequences(X: Any) -> list:
     return sequences
 
 
-def _parsed(text: str, row: int) -> list[list[str]]:
+def _parsed(text: str, row: int) -> list:
+    if _WRITTEN_BY_A_PROGRAM.match(text):
+        # What a column of lists turns into in a CSV file. The comma makes "('A', 'B')" one step.
+        try:
+            steps = list(ast.literal_eval(text.strip() + ","))
+        except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
+            raise ValueError(f"row {row} of X has quoted tags, but is no valid list") from None
+        return steps[0] if len(steps) == 1 and isinstance(steps[0], list) else steps
     steps = _STEP.findall(text)
     if any(stray for _, _, stray in steps):
         raise ValueError(f"row {row} of X has unbalanced or nested brackets")
@@ -76,7 +85,13 @@ def _steps(sequences: list) -> list:
     steps = list(chain.from_iterable(sequences))
     if set(map(type, steps)) <= {list, tuple, set, frozenset}:
         return steps
-    return [(s,) if isinstance(s, str) or not isinstance(s, Iterable) else tuple(s) for s in steps]
+    return list(map(_tags_of, steps))
+
+
+def _tags_of(step: Any) -> tuple:
+    if isinstance(step, Mapping):
+        return tuple(step.items())
+    return (step,) if isinstance(step, str) or not isinstance(step, Iterable) else tuple(step)
 
 
 def _lengths(collections: list) -> NDArray[np.intp]:
