@@ -77,3 +77,16 @@ def test_a_tiny_epsilon():
 def test_bad_input(change, message):
     with pytest.raises(ValueError, match=message):
         accuracy_interval(**{"correct": 5, "n": 10} | change)
+
+
+def test_a_small_upper_limit_keeps_its_digits():
+    high = accuracy_interval(0, 10**15)[1]
+    assert high == pytest.approx(-np.log(0.025) / 1e15, rel=1e-9, abs=0)
+
+
+def test_the_most_candidates():
+    low, high = accuracy_interval(9000, 10_000, candidates=10**100)
+    assert stats.binom.sf(8999, 10_000, low) == pytest.approx(2.5e-102, rel=1e-6, abs=0)
+    assert stats.binom.cdf(9000, 10_000, high) == pytest.approx(2.5e-102, rel=1e-6, abs=0)
+    with pytest.raises(ValueError, match="candidates may be at most"):
+        accuracy_interval(9000, 10_000, candidates=2**2000)

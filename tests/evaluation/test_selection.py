@@ -56,3 +56,8 @@ def test_the_luckiest_guesser_is_rarely_believed():
 def test_bad_input(candidates, y, message):
     with pytest.raises(ValueError, match=message):
         select_classifier(candidates, [[0], [1]], y)
+
+
+def test_probabilities_are_not_taken_for_wrong_labels():
+    with pytest.raises(ValueError, match="predicts labels like"):
+        select_classifier([lambda X: np.array([0.1, 0.9])], None, [0, 1])

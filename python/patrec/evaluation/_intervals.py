@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betainc, betaincinv, ndtri
+from scipy.special import betainc, betainccinv, betaincinv, ndtri
 
 from .._checks import as_count, as_real
 from ..bayes._probabilities import as_probability
 
 _METHODS = ("clopper-pearson", "hoeffding", "chebyshev")
 _SMALLEST_EPSILON = 1e-6
+_MOST_CANDIDATES = 10**100
 _PROBES = np.linspace(0, 1, 17)
 
 
@@ -84,6 +85,8 @@ def _risk(confidence: float, candidates: int, method: str) -> float:
         raise ValueError(f"method must be one of {', '.join(_METHODS)}; got {method!r}")
     if type(candidates) is not int or candidates < 1:
         candidates = as_count(candidates, "candidates")
+    if candidates > _MOST_CANDIDATES:
+        raise ValueError(f"candidates may be at most {_MOST_CANDIDATES:.0e}")
     return (1 - as_probability(confidence, "confidence")) / candidates
 
 
@@ -91,7 +94,7 @@ def _interval(correct: float, n: int, risk: float, method: str) -> tuple[float, 
     if method == "clopper-pearson":
         wrong = n - correct
         low = float(betaincinv(correct, wrong + 1, risk / 2)) if correct else 0.0
-        return low, 1 - float(betaincinv(wrong, correct + 1, risk / 2)) if wrong else 1.0
+        return low, float(betainccinv(correct + 1, wrong, risk / 2)) if wrong else 1.0
     reach = math.sqrt(math.log(2 / risk) / (2 * n) if method == "hoeffding" else 0.25 / n / risk)
     return max(0.0, correct / n - reach), min(1.0, correct / n + reach)
 

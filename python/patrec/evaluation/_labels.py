@@ -26,11 +26,17 @@ def predictor(classifier: Any, name: str) -> Callable[[Any], ArrayLike]:
 
 
 def hits(predicted: ArrayLike, truth: NDArray, name: str) -> NDArray[np.bool_]:
-    """Which predictions are right. Text against numbers would make all of them look wrong."""
+    """Which predictions are right. Labels of another kind would all look wrong."""
     labels = as_labels(predicted, f"the predictions of {name}", len(truth))
     right = labels == truth
-    if isinstance(labels[0], str) != isinstance(truth[0], str) and not right.any():
+    if _kind(labels) != _kind(truth) and not right.any():
         raise ValueError(
             f"{name} predicts labels like {labels[0]!r}; true ones are like {truth[0]!r}"
         )
     return right
+
+
+def _kind(labels: NDArray) -> str:
+    if labels.dtype.kind == "f" and (labels[:64] != np.floor(labels[:64])).any():
+        return "scores"
+    return "text" if isinstance(labels[0], str) else "numbers"
