@@ -155,3 +155,15 @@ def test_extremes():
 def test_bad_input(function, change, message):
     with pytest.raises(ValueError, match=message):
         function(**{"mean0": [0, 0], "cov0": 1, "mean1": [1, 1], "cov1": 1} | change)
+
+
+def test_very_unlike_variances():
+    expected = pytest.approx(8.579716029014575e-100, rel=1e-9, abs=0)  # In 450-digit arithmetic.
+    assert gaussian_error(0, 1, 0, 1e-200) == expected
+    assert gaussian_error(0, 1e-200, 0, 1) == expected
+
+
+@pytest.mark.parametrize("mean", [np.inf, 1e200])
+def test_a_mean_out_of_range_is_refused_without_a_warning(mean):
+    with pytest.raises(ValueError, match="mean0 has"):
+        gaussian_error(mean, 1, mean, 1)

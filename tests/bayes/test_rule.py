@@ -2,6 +2,7 @@ import pickle
 import threading
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.base import clone
@@ -121,6 +122,7 @@ def test_newer_scipy_distributions():
     ("densities", "priors", "message"),
     [
         ([stats.norm()], None, "2 or more"),
+        ({1: stats.norm(), "a": stats.norm()}, None, "mixes text"),
         ([stats.norm(), 3], None, r"densities\[1\] must have"),
         ([stats.norm(), stats.poisson(1)], None, "mixes"),
         ([stats.norm(), stats.norm(0, -1)], None, "NaN or negative at row 0"),
@@ -133,3 +135,46 @@ def test_newer_scipy_distributions():
 def test_bad_input(densities, priors, message):
     with pytest.raises(ValueError, match=message):
         BayesRule(densities, priors).predict([0.0, 1.0])
+
+
+@pytest.mark.parametrize("family", [stats.norm, stats.laplace])
+def test_closed_forms_agree_with_scipy_and_reach_farther(family):
+    laws, X = [family(), family(1, scale=2.5)], np.random.default_rng(0).normal(size=(50, 3))
+    expected = (laws[1].logpdf(X) - laws[0].logpdf(X)).sum(axis=1)
+    np.testing.assert_allclose(BayesRule(laws).log_likelihood_ratio(X), expected, atol=1e-13)
+    assert BayesRule([family(), family(loc=1)]).predict([-1e4, 1e4]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        lambda pmf: stats.rv_histogram((pmf, np.arange(len(pmf) + 1))),
+        lambda pmf: stats.rv_discrete(values=(range(len(pmf)), pmf)),
+    ],
+)
+def test_error_with_hundreds_of_regions(law):
+    pmfs = np.random.default_rng(0).dirichlet(np.ones(1000), 2)
+    assert BayesRule([*map(law, pmfs)]).error() == pytest.approx(discrete_error(pmfs), rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "laws",
+    [
+        [stats.zipf(2), stats.zipf(3)],
+        [stats.yulesimon(4), stats.logser(0.9)],
+        [stats.randint(0, 5000), stats.randint(3, 4990)],
+        [stats.poisson(9000), stats.poisson(12_000)],
+    ],
+)
+def test_error_of_counts_with_long_tails_or_sharp_ends(laws):
+    expected = np.minimum(*(law.pmf(np.arange(200_000)) for law in laws)).sum() / 2
+    assert BayesRule(laws).error() == pytest.approx(expected, rel=1e-8, abs=0)
+
+
+def test_estimators_check_the_columns_of_a_frame():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 2)), columns=["a", "b"])
+    moved = frame.assign(a=frame.a + 20)
+    rule = BayesRule([GaussianMixture().fit(frame), GaussianMixture().fit(moved)])
+    assert rule.predict(moved).all()
+    with pytest.raises(ValueError, match="feature names"):
+        rule.predict(moved[["b", "a"]])

@@ -1,12 +1,21 @@
 """One view of the many things that can stand for a class density."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import stats
 
 # Evenly spaced through the bulk and by ratio through a tail.
 _TAIL_LEVELS = np.concatenate([np.geomspace(1e-15, 1e-3, 48), np.linspace(2e-3, 0.5, 250)])
+_STEPS = np.unique(np.floor(np.geomspace(0.5, 2.0**52, 2000)))
+_LEAST_LOG_MASS = -42.0
+# These cost a fraction of SciPy's logpdf, whose Laplace density also underflows past 745 scales.
+_STANDARD_FORMS = {
+    type(stats.norm): lambda z: -0.5 * z * z - math.log(2 * math.pi) / 2,
+    type(stats.laplace): lambda z: -math.log(2) - np.abs(z),
+}
 
 
 def is_discrete(density: Any) -> bool:
@@ -19,7 +28,9 @@ def is_discrete(density: Any) -> bool:
 
 def log_density(density: Any, points: NDArray, name: str) -> NDArray:
     """Evaluate on (n, features) points. A distribution of numbers applies to each feature."""
-    if hasattr(density, "score_samples"):
+    if (closed := _in_closed_form(density, points)) is not None:
+        values = closed
+    elif hasattr(density, "score_samples"):
         values = density.score_samples(points)
     elif is_discrete(density):
         values = density.logpmf(points)
@@ -51,10 +62,31 @@ def quantile_grid(density: Any, least_tail: float = 0.0) -> NDArray[np.float64]:
     return points[np.isfinite(points)]
 
 
+def covering_grid(density: Any) -> NDArray[np.float64]:
+    """As `quantile_grid`. SciPy sums or walks to a discrete quantile, which a long tail defeats."""
+    if not is_discrete(density):
+        return quantile_grid(density)
+    median = _method(density, "median")()
+    points = np.concatenate([median - _STEPS, median + _STEPS, density.support()])
+    points = points[np.isfinite(points)]
+    with np.errstate(all="ignore"):
+        points = points[density.logpmf(points) > _LEAST_LOG_MASS]
+    return np.append(points, getattr(getattr(density, "dist", density), "xk", median))
+
+
 def masses(density: Any, edges: NDArray) -> NDArray[np.float64]:
     """The probability of each interval (edges[i], edges[i + 1]], from its nearer tail."""
     below, above = _method(density, "cdf")(edges), _method(density, "sf", "ccdf")(edges)
     return np.where(below[:-1] < 0.5, np.diff(below), -np.diff(above))
+
+
+def _in_closed_form(density: Any, points: NDArray) -> NDArray | None:
+    if not (form := _STANDARD_FORMS.get(type(getattr(density, "dist", None)))):
+        return None
+    loc, scale = (lambda loc=0, scale=1: (loc, scale))(*density.args, **density.kwds)
+    if not (isinstance(loc, float | int) and isinstance(scale, float | int) and scale > 0):
+        return None
+    return form((points - loc) / scale) - math.log(scale)
 
 
 def _method(density: Any, *names: str) -> Any:

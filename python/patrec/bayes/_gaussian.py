@@ -15,6 +15,7 @@ from scipy.optimize import brentq, minimize_scalar
 from .. import _whitening
 from .._blas import serial_blas
 from .._checks import as_real, require_finite
+from .._metrics import LARGEST_VALUE
 from ._probabilities import as_probability
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(20)
@@ -105,10 +106,11 @@ def _checked(
         raise ValueError(
             f"mean0 and mean1 must have one shape, (features,); got {first.shape}, {second.shape}"
         )
-    shift = np.subtract(second, first, dtype=np.float64)
-    if not np.isfinite(shift).all():
-        require_finite(first, "mean0", 1e300)
-        require_finite(second, "mean1", 1e300)
+    means = np.array([first, second], np.float64)
+    if not np.abs(means).max() <= LARGEST_VALUE:
+        require_finite(first, "mean0", LARGEST_VALUE)
+        require_finite(second, "mean1", LARGEST_VALUE)
+    shift = means[1] - means[0]
     covariances = _Covariance(cov0, len(shift), "cov0"), _Covariance(cov1, len(shift), "cov1")
     return (shift, *covariances), as_probability(prior1, "prior1", closed=True)
 
@@ -139,7 +141,6 @@ class _Overlap:
                 variances = deviations**2
         self._variances = variances
         self._half_squares = (blas.dtrsv(first.root, shift, lower=True) @ axes) ** 2 / 2
-        self._weights = np.array([self._half_squares * variances, self._half_squares])
         self._shrinkage = (1 - variances) / 2
         self._at_zero = math.log(prior1)
         self._tilt = math.log1p(-prior1) - self._at_zero + float(np.log(variances).sum()) / 2
@@ -152,8 +153,9 @@ class _Overlap:
 
     def slope(self, s: complex) -> NDArray:
         inverse = np.reciprocal(s * self._variances + (1 - s))
-        first, second = (inverse * inverse) @ self._weights.T
-        return self._tilt + s * s * first - (1 - s) ** 2 * second + self._shrinkage @ inverse
+        # Each factor stays in range, however unlike the variances are.
+        pull = (s * s * self._variances - (1 - s) ** 2) * inverse
+        return self._tilt + (self._half_squares * pull + self._shrinkage) @ inverse
 
 
 def _contour_integral(overlap: _Overlap) -> float:

@@ -13,13 +13,16 @@ from sklearn.utils import Tags
 from .._checks import as_matrix, as_real, require_finite
 from .._progress import Progress, reporting
 from .._scheduler import run_blocks
-from ._densities import is_discrete, log_density, masses, quantile_grid
+from ._densities import covering_grid, is_discrete, log_density, masses
 from ._probabilities import as_distribution
 
 _CACHED_VALUES = 1 << 15
 _SPLITS = 64
 _SHORT_ROWS = 300
 _ROUNDS = 9
+_POINTS_PER_REGION = 200
+_FINEST_GRID = 100_000
+_ROUNDING = 1e-13
 _LOG_OF_A_POLE = 1e6  # Beats any finite density, and still lets the priors settle a tie.
 
 
@@ -128,6 +131,8 @@ class BayesRule(ClassifierMixin, BaseEstimator):
         weights = as_distribution(priors, len(given), "priors")
         if listed:
             return list(by_label), list(given), weights
+        if len({isinstance(label, str) for label in by_label}) > 1:
+            raise ValueError(f"densities mixes text with other labels: {list(by_label)}")
         labels, order = zip(*sorted(zip(by_label, range(len(given)), strict=True)), strict=True)
         return list(labels), [by_label[label] for label in labels], weights[list(order)]
 
@@ -138,13 +143,17 @@ class BayesRule(ClassifierMixin, BaseEstimator):
         require_finite(points, "X")
         labels, densities, priors = classes or self._classes()
         log_priors = np.array([[math.log(p) if p else -math.inf] for p in priors.tolist()])
+        frame: Any = X if hasattr(X, "iloc") else None
         rows = max(256, _CACHED_VALUES // points.shape[1])
 
         def one_piece(start: int) -> NDArray:
             piece = points[start : start + rows].astype(np.float64, copy=False)
             joint = np.empty((len(labels), len(piece)))
             for row, label, density in zip(joint, labels, densities, strict=True):
-                row[:] = log_density(density, piece, f"densities[{label!r}]")
+                # An estimator that knows its columns' names checks them.
+                named = frame is not None and hasattr(density, "feature_names_in_")
+                given = frame.iloc[start : start + rows] if named else piece
+                row[:] = log_density(density, given, f"densities[{label!r}]")
             if np.isfinite(joint).all():
                 return finish(np.add(joint, log_priors, out=joint))
             if (bad := np.argwhere(np.isnan(joint))).size:
@@ -179,18 +188,38 @@ class BayesRule(ClassifierMixin, BaseEstimator):
 
     def _regions(self) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
         """Find where the decision changes between quantiles, and close in on each change."""
-        densities = self._classes()[1]
-        grid = np.unique(np.concatenate([quantile_grid(density) for density in densities]))
+        classes = _, densities, _ = self._classes()
+        grid = np.unique(np.concatenate([covering_grid(density) for density in densities]))
         discrete = is_discrete(densities[0])
         if discrete and (grid != np.floor(grid)).any():
             raise ValueError("discrete densities must be over integers here: use discrete_error")
-        winners = self._by_block(grid, _winners)
-        changes = np.flatnonzero(np.diff(winners))
+        # Where two densities are the same, rounding must not make regions.
+        handicaps = _ROUNDING * np.arange(len(densities))[:, None]
+
+        def decide(points: NDArray) -> NDArray:
+            return self._by_block(
+                points.ravel(), lambda joint: _winners(joint - handicaps), classes
+            )
+
+        def split(low: NDArray, high: NDArray, parts: int) -> NDArray:
+            finer = np.linspace(low, high, parts + 1, axis=1)
+            return np.floor(finer) if discrete else finer
+
+        while True:
+            winners = decide(grid)
+            changes = np.flatnonzero(np.diff(winners))
+            if len(grid) >= min(_POINTS_PER_REGION * len(changes), _FINEST_GRID):
+                break
+            # So many regions, as histograms have, suggest that more lie between the points.
+            coarse, grid = grid, np.unique(split(grid[:-1], grid[1:], 8))
+            if len(grid) == len(coarse):
+                break
         low, high, each = grid[changes], grid[changes + 1], np.arange(len(changes))
         for _ in range(_ROUNDS):
-            finer = np.linspace(low, high, _SPLITS + 1, axis=1)
-            finer = np.floor(finer) if discrete else finer
-            inner = self._by_block(finer[:, 1:].ravel(), _winners).reshape(-1, _SPLITS)
+            if (high - low <= discrete).all():
+                break
+            finer = split(low, high, _SPLITS)
+            inner = decide(finer[:, 1:]).reshape(-1, _SPLITS)
             first = (inner != winners[changes, None]).argmax(axis=1)
             low, high = finer[each, first], finer[each, first + 1]
         return low, np.append(winners[changes], winners[-1])
