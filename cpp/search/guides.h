@@ -24,13 +24,7 @@ class Guides {
       dimensions_[c] = spreads[c].second;
       centre_[c] = middle[dimensions_[c]];
     }
-    // The median gap, which a stray point cannot inflate, unless most gaps are zero.
-    std::vector<double> gaps(sample.count);
-    for (int64_t i = 0; i < sample.count; ++i)
-      gaps[i] = std::abs(sample.point(i)[dimensions_[0]] - centre_[0]);
-    std::nth_element(gaps.begin(), gaps.begin() + sample.count / 2, gaps.end());
-    const double typical = gaps[sample.count / 2] ? gaps[sample.count / 2] : spreads[0].first;
-    unit_ = typical > 1e-290 ? typical : 1;
+    unit_ = typical_gap(sample);
     inverse_unit_ = 1 / unit_;
   }
 
@@ -45,6 +39,23 @@ class Guides {
   }
 
  private:
+  // How far a point is from its nearest in the sample: fill values and strays leave it unmoved.
+  double typical_gap(const Sample& sample) const {
+    double gaps[3];
+    for (int trial = 0; trial < 3; ++trial) {
+      const double* point = sample.point((2 * trial + 1) * sample.count / 6);
+      gaps[trial] = kInfinity;
+      for (int64_t i = 0; i < sample.count; ++i) {
+        double gap = 0;
+        for (int c = 0; c < count_; ++c)
+          gap = std::max(gap, std::abs(sample.point(i)[dimensions_[c]] - point[dimensions_[c]]));
+        if (gap > 1e-290) gaps[trial] = std::min(gaps[trial], gap);
+      }
+    }
+    std::sort(gaps, gaps + 3);
+    return gaps[1] < kInfinity ? gaps[1] : 1;
+  }
+
   int count_;
   int64_t dimensions_[kMostGuides];
   double centre_[kMostGuides];

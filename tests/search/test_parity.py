@@ -114,6 +114,7 @@ def survivors(index, Q):
         ("manhattan", {}, np.float64, lambda A: A * 1e-60),
         ("haversine", {}, np.float32, lambda A: A[:, :2] * 1e-4 + 0.8),
         ("cosine", {}, np.float32, lambda A: A + 1000),
+        ("euclidean", {}, np.float32, lambda A: np.where(A > [0.1, 9, 9], 1e20, A)),
         ("euclidean", {"w": [1, 2, 3]}, np.float64, lambda A: np.where(A == A.max(), 1e20, A)),
     ],
 )

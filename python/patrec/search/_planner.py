@@ -74,9 +74,9 @@ def engine_for_batch(segment: core.Segment, Q: NDArray, schedule: Schedule) -> c
     if len(Q) * segment.query_seconds < _SECONDS_WORTH_A_CHECK or "byte" not in segment.engine:
         return segment
     tried = Q[:: len(Q) // _BATCH_PROBES].copy()
-    features = Q.shape[1]
-    with_bytes = segment.share_measured(tried, schedule) * (3e-9 + 5e-11 * features)
-    with_floats = 3e-10 + 1.6e-11 * features + (1e-7 + 2e-9 * features) / len(Q)
+    features, row_bytes = Q.shape[1], max(Q[0].nbytes, 4 * Q.shape[1])
+    with_bytes = segment.share_measured(tried, schedule) * _measuring_cost(row_bytes)
+    with_floats = _float_pair_cost("float scan", row_bytes) + (1e-7 + 2e-9 * features) / len(Q)
     return segment.with_floats(schedule) if with_floats < with_bytes else segment
 
 
@@ -85,7 +85,7 @@ class _Trials:
         self._distance, self._schedule = distance, schedule
         self._points, self._dimensions = segment.distinct, distance.dimensions
         drawn = segment.sample(_SAMPLE + _PROBES, schedule)
-        self._row_bytes = drawn[0].nbytes
+        self._row_bytes = max(drawn[0].nbytes, 4 * self._dimensions)
         is_probe = np.zeros(len(drawn), bool)
         is_probe[np.linspace(0, len(drawn) - 1, _PROBES).astype(int)] = True
         self._probes, self._drawn = drawn[is_probe], drawn[~is_probe]
@@ -120,17 +120,13 @@ class _Trials:
     def floats_have_a_chance(self, best: _Forecast) -> bool:
         if best.plan.guides:
             tiny_scan = best.screening < 1.3 * _QUERY_COST and self._dimensions <= 32
-            return tiny_scan or best.measuring > 2 * best.screening + 0.1e-6 * self._dimensions
-        return best.cost > self._points * self._float_pair_cost("float scan")
+            return tiny_scan or best.measuring > 2 * best.screening + 3e-8 * self._dimensions
+        return best.cost > self._points * _float_pair_cost("float scan", self._row_bytes)
 
     def float_cost(self, segment: core.Segment) -> float:
         probes = self._probes[::4].copy()
         screened, _, _ = segment.count_work(probes, np.full(len(probes), np.inf), _K)
-        return screened / len(probes) * self._float_pair_cost(segment.engine)
-
-    def _float_pair_cost(self, engine: str) -> float:
-        per_byte = 1.2e-11 if engine == "tree" else 4e-12
-        return 3e-10 + per_byte * max(self._row_bytes, 4 * self._dimensions)
+        return screened / len(probes) * _float_pair_cost(segment.engine, self._row_bytes)
 
     def _forecast(self, plan: _Plan) -> _Forecast:
         """Count a plan's work on the sample, given the true radii, and scale it up."""
@@ -143,7 +139,7 @@ class _Trials:
         width = (0 if plan.axes is None else len(plan.axes) - plan.guides) or self._dimensions
         scan = scanned * (width + 12) * 2.5e-12
         refining = self._points * refined * (1.2e-8 + 4e-11 * self._dimensions)
-        measuring = self._points * measured * (1.5e-8 + 3e-11 * self._row_bytes)
+        measuring = self._points * measured * _measuring_cost(self._row_bytes)
         return _Forecast(plan, _QUERY_COST + scan + refining, measuring)
 
     def _could_gain_from_axes(self, sample: NDArray[np.float32], unit: float) -> bool:
@@ -153,6 +149,14 @@ class _Trials:
             return False
         near = np.median([self._distance.reach(radius) for radius in self._radii]) / unit
         return near < typical / 2 or _axes.effective_dimensions(sample) < self._dimensions / 3
+
+
+def _float_pair_cost(engine: str, row_bytes: int) -> float:
+    return 3e-10 + (1.2e-11 if engine == "tree" else 4e-12) * row_bytes
+
+
+def _measuring_cost(row_bytes: int) -> float:
+    return 7e-9 + 2e-11 * row_bytes
 
 
 def _better(incumbent: _Forecast, challenger: _Forecast) -> _Forecast:
