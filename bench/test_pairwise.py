@@ -33,6 +33,12 @@ def points(rng, n, m, features, dtype, positive=False):
     return draw(n), draw(m) if m else None
 
 
+@pytest.fixture
+def touched_memory():
+    """A virtual machine is slow to supply fresh memory, at the cost of whoever is timed first."""
+    np.ones(600_000_000, np.uint8)
+
+
 def agree(ours, theirs):
     """Loose enough for the peers' own errors, and on a sample so that it takes no time."""
     assert ours.shape == theirs.shape
@@ -69,7 +75,7 @@ def limit(X, Y):
         (70, "float64", 2),
     ),
 )
-def test_rbf(compare, rng, features, dtype, target):
+def test_rbf(compare, rng, touched_memory, features, dtype, target):
     X, Y = points(rng, 5000, 5000, features, dtype)
     peers = {"scikit-learn": lambda: sk.rbf_kernel(X, Y)}
     compare(lambda: patrec.kernel_matrix(X, Y), peers, check=agree, target=target)
@@ -88,7 +94,7 @@ def test_rbf(compare, rng, features, dtype, target):
         ],
     ),
 )
-def test_inner_product_kernel(compare, rng, kernel, features, dtype):
+def test_inner_product_kernel(compare, rng, touched_memory, kernel, features, dtype):
     """The target is 1.2 times the time of the bare product."""
     X, Y = points(rng, 5000, 5000, features, dtype)
     expected = sk.pairwise_kernels(X[:20], Y, kernel)

@@ -10,7 +10,8 @@ from .stages import address_of, free, malloc, run_stage
 from .tiles import TILE_ROWS, TILE_VECTORS
 from .vectors import VECTOR_BYTES
 
-DEPTH = 256  # Features summed at a time. So many squares of bytes add up exactly in float32.
+DEPTH = 400  # Features summed at a time.
+_BYTE_DEPTH = 256  # So many squares of bytes add up exactly in float32.
 _PANEL_BYTES = 256 << 10  # Packed columns stay in the second-level cache,
 _TILE_BYTES = 24 << 10  # and a tile stays in the first.
 _ROWS_PER_PACKING = 576
@@ -56,11 +57,13 @@ def _fill(
         return MISMATCH
 
     # Panels that few rows use are best read back from the first-level cache.
-    room, deepest = _PANEL_BYTES if count > 2 * TILE_ROWS else _TILE_BYTES, min(features, DEPTH)
+    room = _PANEL_BYTES if count > 2 * TILE_ROWS else _TILE_BYTES
+    rounds = (features - 1) // (DEPTH if out.itemsize == size else _BYTE_DEPTH) + 1
+    deepest = (features - 1) // rounds + 1
     row_bytes = min(room // deepest, _TILE_BYTES // TILE_ROWS, others * size + _STRIP_BYTES - 1)
     row_bytes = max(1, row_bytes // _STRIP_BYTES) * _STRIP_BYTES
     width, height = row_bytes // size, _TILE_BYTES // (row_bytes * TILE_ROWS) * TILE_ROWS
-    waiting = features > DEPTH  # Partial sums then wait in place for the next features.
+    waiting = rounds > 1  # Partial sums then wait in place for the next features.
     sum_rows = min(count, _ROWS_PER_PACKING if waiting else height)
     scratch = malloc(VECTOR_BYTES + row_bytes * deepest + width * sum_rows * out.itemsize)
     if not scratch:
@@ -77,8 +80,8 @@ def _fill(
                 outside |= run_stage(check, address_of(y, left), columns * features, bounds)
             vectors = (columns * size + VECTOR_BYTES - 1) // VECTOR_BYTES
             stride = vectors * VECTOR_BYTES // size
-            for front in range(0, features, DEPTH):
-                depth, scales = min(DEPTH, features - front), program[SCALES] + front * size
+            for front in range(0, features, deepest):
+                depth, scales = min(deepest, features - front), program[SCALES] + front * size
                 run_stage(
                     program[PACK], address_of(y, left, front), features, columns, depth, panels, 0
                 )
