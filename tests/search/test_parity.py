@@ -115,7 +115,7 @@ def survivors(index, Q):
         ("haversine", {}, np.float32, lambda A: A[:, :2] * 1e-4 + 0.8),
         ("cosine", {}, np.float32, lambda A: A + 1000),
         ("euclidean", {}, np.float32, lambda A: np.where(A > [0.1, 9, 9], 1e20, A)),
-        ("euclidean", {"w": [1, 2, 3]}, np.float64, lambda A: np.where(A == A.max(), 1e20, A)),
+        ("euclidean", {"w": [1, 2, 3]}, np.float64, lambda A: np.where(A.max() == A, 1e20, A)),
     ],
 )
 def test_scales_and_strays_do_not_defeat_the_tree(isa, metric, params, dtype, transform):

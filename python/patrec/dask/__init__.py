@@ -10,11 +10,4 @@ except ImportError as error:
 
 from .._lazy import lazy_exports as _lazy_exports
 
-__getattr__, __dir__, __all__ = _lazy_exports(
-    __name__,
-    {
-        "_images": ["classify_edges", "trap"],
-        "_matrices": ["distance_matrix", "kernel_matrix"],
-        "_search": ["query"],
-    },
-)
+__getattr__, __dir__, __all__ = _lazy_exports(__name__, __file__)

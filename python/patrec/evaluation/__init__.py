@@ -2,11 +2,4 @@
 
 from .._lazy import lazy_exports as _lazy_exports
 
-__getattr__, __dir__, __all__ = _lazy_exports(
-    __name__,
-    {
-        "_accuracy": ["Holdout", "exhaustive_accuracy", "repeated_holdout"],
-        "_intervals": ["accuracy_interval", "required_test_size"],
-        "_selection": ["Selection", "select_classifier"],
-    },
-)
+__getattr__, __dir__, __all__ = _lazy_exports(__name__, __file__)

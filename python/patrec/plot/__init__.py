@@ -10,11 +10,4 @@ except ImportError as error:
 
 from .._lazy import lazy_exports as _lazy_exports
 
-__getattr__, __dir__, __all__ = _lazy_exports(
-    __name__,
-    {
-        "_decisions": ["accuracy_intervals", "class_densities", "sequential_path"],
-        "_neighbors": ["neighbors"],
-        "_pages": ["edge_map", "misregistration"],
-    },
-)
+__getattr__, __dir__, __all__ = _lazy_exports(__name__, __file__)

@@ -5,11 +5,4 @@ They share no code with what they check.
 
 from .._lazy import lazy_exports as _lazy_exports
 
-__getattr__, __dir__, __all__ = _lazy_exports(
-    __name__,
-    {
-        "search": ["NeighborIndex"],
-        "pairwise": ["distance_matrix", "kernel_matrix", "kernel_matvec", "mahalanobis"],
-        "image": ["PatchTable", "classify_edges", "trap"],
-    },
-)
+__getattr__, __dir__, __all__ = _lazy_exports(__name__, __file__)

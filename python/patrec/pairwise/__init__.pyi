@@ -1,0 +1,11 @@
+from ._mahalanobis import mahalanobis as mahalanobis
+from ._matrices import Kernel as Kernel
+from ._matrices import distance_matrix as distance_matrix
+from ._matrices import kernel_distances as kernel_distances
+from ._matrices import kernel_matrix as kernel_matrix
+from ._matvec import kernel_matvec as kernel_matvec
+from ._tools import MercerCheck as MercerCheck
+from ._tools import center_kernel as center_kernel
+from ._tools import mercer_check as mercer_check
+from ._tools import polynomial_features as polynomial_features
+from ._tools import whitening_map as whitening_map
