@@ -5,6 +5,7 @@ import enum
 import functools
 import importlib
 import inspect
+import re
 from pathlib import Path
 
 MODULES = ["", ".pairwise", ".image", ".bayes", ".evaluation", ".features", ".plot", ".dask"]
@@ -54,8 +55,14 @@ def _members(kind):
             )
 
 
+def _as_markdown(docstring):
+    """Turn the "Parameters" and "Attributes" sections into lists."""
+    text = re.sub(r"^(\w+)\n-+$", r"**\1**\n", inspect.cleandoc(docstring), flags=re.MULTILINE)
+    return re.sub(r"^(\w[\w, ]*) : ", r"- `\1`: ", text, flags=re.MULTILINE)
+
+
 def _entry(name, value):
-    text = inspect.cleandoc(value.__doc__ or "")
+    text = _as_markdown(value.__doc__ or "")
     if not inspect.isclass(value):
         return [f"### {name}", f"`{name}{_signature(value)}`", text]
     lines = [f"### {name}"]
@@ -68,7 +75,7 @@ def _entry(name, value):
         f"- `{head}`" + (f": {' '.join(doc.split())}" if doc else "")
         for head, doc in _members(value)
     ]
-    return [*lines, "\n".join(members)]
+    return [*lines, *(["**Methods and properties**", "\n".join(members)] if members else [])]
 
 
 def render():
