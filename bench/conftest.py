@@ -68,6 +68,7 @@ def compare(benchmark, request, threads):
     budget = 0.1 if request.config.getoption("quick") else 0.6
 
     def run(ours, peers, *, check, target=2.0, limit=None, **notes):
+        assert patrec.default_threads() == threads
         with threadpool_limits(threads):
             answer = ours()
             time.sleep(SPIN_DOWN_SECONDS)

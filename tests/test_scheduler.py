@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 import time
 
@@ -80,7 +82,7 @@ def eight_cpus(monkeypatch, tmp_path):
     monkeypatch.setattr(_threads, "_CGROUP_ROOT", tmp_path)
     monkeypatch.setattr(_threads, "_OWN_CGROUPS", tmp_path / "own")
     monkeypatch.delenv("PATREC_NUM_THREADS", raising=False)
-    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(_threads, "_OPENMP_THREADS", "")
     _threads._container_quota.cache_clear()
     yield tmp_path
     _threads._container_quota.cache_clear()
@@ -97,10 +99,23 @@ def eight_cpus(monkeypatch, tmp_path):
     ],
 )
 def test_the_environment_caps_the_threads(eight_cpus, monkeypatch, variables, expected):
-    for name, value in variables.items():
-        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("PATREC_NUM_THREADS", variables.get("PATREC_NUM_THREADS", ""))
+    monkeypatch.setattr(_threads, "_OPENMP_THREADS", variables.get("OMP_NUM_THREADS", ""))
     assert patrec.default_threads() == expected
     assert [_threads.thread_count(given) for given in (-1, -2, 11)] == [expected, expected - 1, 11]
+
+
+@pytest.mark.parametrize(("at_start", "later"), [("1", "2"), ("2", "1")])
+def test_openmp_variable_counts_as_it_was_at_import(monkeypatch, at_start, later):
+    """Starting a Dask cluster sets it to 1 in the client, which must keep its threads."""
+    monkeypatch.delenv("PATREC_NUM_THREADS", raising=False)
+    monkeypatch.setattr(_threads, "_OPENMP_THREADS", at_start)
+    monkeypatch.setenv("OMP_NUM_THREADS", at_start)
+    program = (
+        f"import os, patrec; os.environ['OMP_NUM_THREADS'] = '{later}';"
+        "print(patrec.default_threads())"
+    )
+    assert int(subprocess.check_output([sys.executable, "-c", program])) == patrec.default_threads()
 
 
 @pytest.mark.parametrize(

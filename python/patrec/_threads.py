@@ -7,6 +7,8 @@ from numbers import Integral
 
 _CGROUP_ROOT = "/sys/fs/cgroup"
 _OWN_CGROUPS = "/proc/self/cgroup"
+# Read once, as OpenMP does. Dask and others set it later, meaning only the processes they start.
+_OPENMP_THREADS = os.environ.get("OMP_NUM_THREADS", "")
 
 
 def default_threads() -> int:
@@ -34,7 +36,7 @@ def _environment_cap() -> float:
             raise ValueError(f"PATREC_NUM_THREADS must be a positive integer; got {own!r}")
         return int(own)
     # OpenMP lists one count per level of nesting. A bad value is for OpenMP to complain about.
-    outermost = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    outermost = _OPENMP_THREADS.split(",")[0].strip()
     return int(outermost) if outermost.isdecimal() and int(outermost) else math.inf
 
 
