@@ -43,15 +43,19 @@ class FloatScreen {
                            : Ruler::Embedded{prepared, 0};
     T* query = &narrowed_[slot * stride_];
     double error = distance_.embedding_slack(0, embedding_error, tree_.error());
-    for (int64_t j = 0; j < distance_.dimensions(); ++j) {
-      query[j] = narrow_to<T>(point[j]);
-      if constexpr (sizeof(T) < sizeof(double))
+    const int64_t dimensions = distance_.dimensions();
+    if (sizeof(T) == 8 || (batch_.queries.dtype != Dtype::float64 && !distance_.embeds())) {
+      std::copy_n(point, dimensions, query);
+    } else {
+      for (int64_t j = 0; j < dimensions; ++j) {
+        query[j] = narrow_to<T>(point[j]);
         if (std::abs(query[j]) < std::numeric_limits<T>::max())
           error += std::abs(query[j] - point[j]);
+      }
     }
     // A stored point's rounding is relative to its size: at most the query's plus their distance.
-    if (distance_.embeds())
-      for (int64_t j = 0; j < distance_.dimensions(); ++j) error += kRounding * std::abs(query[j]);
+    if (sizeof(T) == 4 && distance_.embeds())
+      for (int64_t j = 0; j < dimensions; ++j) error += kRounding * std::abs(query[j]);
     states_[slot].error = error;
     probe.query = query;
     probe.count = 0;

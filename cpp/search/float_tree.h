@@ -105,15 +105,18 @@ class FloatTree {
 
   double fill_leaves(Rows rows, int64_t begin, int64_t end) {
     const int64_t dimensions = distance_.dimensions();
-    if (end % kLeafPoints) std::fill_n(at(end - end % kLeafPoints), dimensions * kLeafPoints, T{});
+
     return each_point(rows, ids_.data(), begin, end, [&](int64_t position, const auto* point) {
       T* values = at(position);
       for (int64_t j = 0; j < dimensions; ++j)
         values[j * kLeafPoints] = sizeof *point > sizeof(T) ? narrow_to<T>(point[j]) : T(point[j]);
       const int64_t lane = position & (kLeafPoints - 1);
       if (lane < kLeafPoints - 1 && position < end - 1) return;
-      for (int64_t j = 0; j < dimensions; ++j)
-        levels_[0].enclose(position / kLeafPoints, j, values - lane + j * kLeafPoints, lane + 1);
+      for (int64_t j = 0; j < dimensions; ++j, values += kLeafPoints) {
+        levels_[0].enclose(position / kLeafPoints, j, values - lane, lane + 1);
+        // Copies of the last point fill its leaf. Zeros could pass for the nearest point.
+        std::fill_n(values + 1, kLeafPoints - 1 - lane, *values);
+      }
     });
   }
 

@@ -17,7 +17,7 @@ from . import _axes
 Choice = TypeVar("Choice")
 
 _SAMPLE, _PROBES, _K = 2048, 48, 11
-_FEWEST_POINTS = 512
+_FEWEST_POINTS, _WIDE_FEATURES = 512, 14
 _QUICK_TRIM = 1 / 512
 _TRIMS = (0, _QUICK_TRIM, 1 / 128, 1 / 32)
 _REDUCED_DIMENSIONS = (12, 16, 24, 32, 48, 64, 96, 128)
@@ -69,15 +69,28 @@ def best_engine(segment: core.Segment, distance: core.Distance, schedule: Schedu
     return segment if unchanged else segment.with_bytes(schedule, *best.plan)
 
 
-def engine_for_batch(segment: core.Segment, Q: NDArray, schedule: Schedule) -> core.Segment:
+def engine_for_batch(segment: core.Segment, Q: NDArray, k: int, schedule: Schedule) -> core.Segment:
+    """An engine that only this batch repays, or else the segment's own."""
+    if "byte" not in segment.engine:
+        # Floats find the one nearest of few points sooner, and bytes find several.
+        few = segment.distinct < _FEWEST_POINTS and segment.distinct <= len(Q)
+        wide = Q.shape[1] >= _WIDE_FEATURES and segment.suits_bytes
+        if not (k > 1 and few and wide):
+            return segment
+        own, segment = segment, segment.with_bytes(schedule, _QUICK_TRIM)
+        return own if _floats_suit(segment, Q, schedule) else segment
+    return segment.with_floats(schedule) if _floats_suit(segment, Q, schedule) else segment
+
+
+def _floats_suit(segment: core.Segment, Q: NDArray, schedule: Schedule) -> bool:
     """Queries far outside the data pass the byte screen. For many of those, floats are quicker."""
-    if len(Q) * segment.query_seconds < _SECONDS_WORTH_A_CHECK or "byte" not in segment.engine:
-        return segment
+    if len(Q) * segment.query_seconds < _SECONDS_WORTH_A_CHECK:
+        return False
     tried = Q[:: len(Q) // _BATCH_PROBES].copy()
     features, row_bytes = Q.shape[1], max(Q[0].nbytes, 4 * Q.shape[1])
     with_bytes = segment.share_measured(tried, schedule) * _measuring_cost(row_bytes)
     with_floats = _float_pair_cost("float scan", row_bytes) + (1e-7 + 2e-9 * features) / len(Q)
-    return segment.with_floats(schedule) if with_floats < with_bytes else segment
+    return with_floats < with_bytes
 
 
 class _Trials:
@@ -126,7 +139,8 @@ class _Trials:
     def float_cost(self, segment: core.Segment) -> float:
         probes = self._probes[::4].copy()
         screened, _, _ = segment.count_work(probes, np.full(len(probes), np.inf), _K)
-        return screened / len(probes) * _float_pair_cost(segment.engine, self._row_bytes)
+        scan = screened / len(probes) * _float_pair_cost(segment.engine, self._row_bytes)
+        return 0.7 * _QUERY_COST + 8e-9 * self._dimensions + scan
 
     def _forecast(self, plan: _Plan) -> _Forecast:
         """Count a plan's work on the sample, given the true radii, and scale it up."""

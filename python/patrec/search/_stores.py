@@ -81,7 +81,7 @@ class EngineStore:
         if len(Q) >= _planner.FEWEST_IN_A_BATCH and not leave_out_self:
             quietly = Schedule(threads, None)
             chain = core.Chain(
-                [_planner.engine_for_batch(run.segment, Q, quietly) for run in self._runs]
+                [_planner.engine_for_batch(run.segment, Q, k, quietly) for run in self._runs]
             )
         return chain.nearest(Q, k, leave_out_self, schedule)
 
