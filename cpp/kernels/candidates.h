@@ -17,13 +17,17 @@ PATREC_INLINE void append(Probe& probe, F32 keys, I32 positions, uint32_t mask) 
   probe.count = count + lanes_in(mask);
 }
 
-PATREC_INLINE void keep_within(Probe& probe, float limit) {
+PATREC_INLINE uint32_t between(F32 keys, float above, float limit) {
+  return at_most(keys, splat(limit)) & ~at_most(keys, splat(above));
+}
+
+PATREC_INLINE void keep_between(Probe& probe, float above, float limit) {
   Probe kept = probe;
   kept.count = 0;
   for (int64_t i = 0; i < probe.count; i += kWords) {
     const F32 keys = load<F32>(kept.keys + i);
     append(kept, keys, load<I32>(kept.positions + i),
-           at_most(keys, splat(limit)) & first_lanes(probe.count - i));
+           between(keys, above, limit) & first_lanes(probe.count - i));
   }
   probe.count = kept.count;
 }

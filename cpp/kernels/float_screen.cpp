@@ -170,7 +170,7 @@ class Descender {
   PATREC_INLINE void tighten() {
     const float kth = kth_key(probe_.keys, probe_.count, descent_.k, descent_.scratch);
     probe_.limit = min(probe_.limit, kth * descent_.growth + descent_.margin);
-    keep_within(probe_, probe_.limit);
+    keep_between(probe_, kBelowAllKeys, probe_.limit);
     settled_ = probe_.count;
     tighten_at_ = settled_ + settled_ / 2 + 1;
   }

@@ -8,6 +8,8 @@ namespace patrec {
 // Kernels may touch this many elements past the end of a list of keys, positions or doubles.
 inline constexpr int kOverrun = 16;
 
+inline constexpr float kBelowAllKeys = -__builtin_inff();
+
 enum class Dtype { uint8, float32, float64 };
 
 struct Rows {

@@ -5,27 +5,24 @@
 namespace patrec {
 namespace {
 
-void keep(Probe& probe, float limit) { keep_within(probe, limit); }
+void keep(Probe& probe, float above, float limit) { keep_between(probe, above, limit); }
 
-int64_t take(Probe& probe, float limit, uint32_t* taken) {
-  const int64_t count = probe.count;
-  probe.count = 0;
-  for (int64_t i = 0; i < count; i += kWords) {
-    const F32 keys = load<F32>(probe.keys + i);
-    const I32 positions = load<I32>(probe.positions + i);
-    const uint32_t real = first_lanes(count - i), within = at_most(keys, splat(limit));
-    store_packed(taken + i - probe.count, positions, real & within);
-    append(probe, keys, positions, real & ~within);
+int64_t pick(const Probe& probe, float limit, uint32_t* picked) {
+  const Probe from = probe;
+  int64_t count = 0;
+  for (int64_t i = 0; i < from.count; i += kWords) {
+    const uint32_t mask =
+        at_most(load<F32>(from.keys + i), splat(limit)) & first_lanes(from.count - i);
+    store_packed(picked + count, load<I32>(from.positions + i), mask);
+    count += lanes_in(mask);
   }
-  return count - probe.count;
+  return count;
 }
 
 int64_t find(const float* keys, int64_t count, float above, float limit, uint32_t* places) {
   int64_t found = 0;
   for (int64_t i = 0; i < count; i += kWords) {
-    const F32 values = load<F32>(keys + i);
-    const uint32_t mask =
-        at_most(values, splat(limit)) & ~at_most(values, splat(above)) & first_lanes(count - i);
+    const uint32_t mask = between(load<F32>(keys + i), above, limit) & first_lanes(count - i);
     store_packed(places + found, lane_numbers() + int32_t(i), mask);
     found += lanes_in(mask);
   }
@@ -107,7 +104,7 @@ void split(Columns from, Columns to, int64_t first, int64_t count, int64_t left,
 
 template <>
 const SelectionKernels& table_for<SelectionKernels, simd::kIsa>() {
-  static constexpr SelectionKernels kTable = {kth_key, keep, take, find, rank, split};
+  static constexpr SelectionKernels kTable = {kth_key, keep, pick, find, rank, split};
   return kTable;
 }
 

@@ -16,11 +16,11 @@ struct SelectionKernels {
   // The k-th smallest key, from 1. Scratch holds 2 * (count + kOverrun).
   float (*kth_key)(const float* keys, int64_t count, int64_t k, float* scratch);
 
-  // Drops the candidates with keys above `limit`.
-  void (*keep)(Probe& probe, float limit);
+  // Keeps the candidates with keys in (above, limit].
+  void (*keep)(Probe& probe, float above, float limit);
 
-  // Moves out the positions of the candidates with keys at most `limit`, and counts them.
-  int64_t (*take)(Probe& probe, float limit, uint32_t* taken);
+  // Lists the positions of the candidates with keys at most `limit`, and counts them.
+  int64_t (*pick)(const Probe& probe, float limit, uint32_t* picked);
 
   // Lists the places of the keys in (above, limit], and counts them.
   int64_t (*find)(const float* keys, int64_t count, float above, float limit, uint32_t* places);

@@ -234,7 +234,7 @@ class ByteEngine::Screen {
     book_.kernels.key_rows(rows.row(0), rows.groups(), fresh.positions, fresh.count, codes(slot),
                            states_[slot].squared_codes, fresh.keys);
     batch_.work.refined += fresh.count;
-    selection_.keep(fresh, kept_limit(slot));
+    selection_.keep(fresh, kBelowAllKeys, kept_limit(slot));
   }
 
   void rule_out(std::span<Slot> slots) {

@@ -89,7 +89,7 @@ void rule_out_in_floats(const Distance& distance, Rows rows, Batch& batch, std::
     }
   const auto keep = active_table<SelectionKernels>().keep;
   for (Slot& slot : slots)
-    if (worthwhile(slot)) keep(slot, pass.limit(slot));
+    if (worthwhile(slot)) keep(slot, kBelowAllKeys, pass.limit(slot));
 }
 
 }  // namespace patrec

@@ -18,6 +18,7 @@
 
 #include <numeric>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "kernels/float_screen.h"
@@ -34,6 +35,31 @@ struct Slot : Probe {
   Nearest* nearest;
 };
 
+// Room for keys and positions. A thread keeps it for its next sweep, since fresh pages would cost a
+// short one more than its search.
+class CandidateLists {
+ public:
+  explicit CandidateLists(int64_t size) : room_(std::exchange(spare_, {})) {
+    if (room_.keys.size() < size) room_ = {Buffer<float>(size), Buffer<uint32_t>(size)};
+  }
+  ~CandidateLists() {
+    if (room_.keys.size() <= kMostKept) spare_ = std::move(room_);
+  }
+
+  float* keys() const { return room_.keys.data(); }
+  uint32_t* positions() const { return room_.positions.data(); }
+
+ private:
+  static constexpr int64_t kMostKept = 3 << 18;
+
+  struct Room {
+    Buffer<float> keys;
+    Buffer<uint32_t> positions;
+  };
+  static inline thread_local Room spare_;
+  Room room_;
+};
+
 template <class Screen>
 class Sweep {
  public:
@@ -47,8 +73,7 @@ class Sweep {
         opening_(std::max(most_fresh_, kOpeningPoints)),
         capacity_(std::min(most_deferred_ + opening_ + screen.block_points(), screen.points()) +
                   2 * kLeafPoints),
-        keys_((batch.count + 1) * capacity_),
-        positions_((batch.count + 1) * capacity_),
+        lists_((batch.count + 1) * capacity_),
         scratch_(2 * (capacity_ + kOverrun)),
         slots_(batch.count),
         active_(batch.count) {
@@ -63,8 +88,8 @@ class Sweep {
     if (std::ssize(batch_.nearest) < batch_.count) batch_.nearest.resize(batch_.count);
     for (int64_t i = 0; i < batch_.count; ++i) {
       Slot& slot = slots_[i];
-      slot.keys = keys_.data() + i * capacity_;
-      slot.positions = positions_.data() + i * capacity_;
+      slot.keys = lists_.keys() + i * capacity_;
+      slot.positions = lists_.positions() + i * capacity_;
       slot.number = i;
       slot.nearest = &batch_.nearest[i];
       slot.nearest->reset(k_, batch_.radius(i));
@@ -89,7 +114,7 @@ class Sweep {
  private:
   static constexpr int64_t kMostDeferred = 512;
   // Listing points is cheap while all pass, and the best of many give a good first radius.
-  static constexpr int64_t kOpeningPoints = 1024;
+  static constexpr int64_t kOpeningPoints = 1024, kOpeningRun = 6;
   static constexpr float kNoLimit = std::numeric_limits<float>::infinity();
 
   struct Keys {
@@ -115,7 +140,7 @@ class Sweep {
                         ? kNoLimit
                         : selection_.kth_key(own, blocks, home_blocks, scratch_.data());
     }
-    visit_blocks(keys.data(), stride, [&](int64_t i) { return Keys{-1, home_key[i]}; });
+    visit_blocks(keys.data(), stride, [&](int64_t i) { return Keys{kBelowAllKeys, home_key[i]}; });
     if (home_blocks >= blocks) return;
     for (Slot& slot : slots_) settle(slot);
     visit_blocks(keys.data(), stride, [&](int64_t i) { return Keys{home_key[i], kNoLimit}; });
@@ -156,11 +181,17 @@ class Sweep {
   void visit(int64_t block, int64_t count) {
     const int64_t first = block * screen_.block_points();
     const int64_t end = std::min(screen_.points(), first + screen_.block_points());
-    screen_.scan(first, end, active_.data(), count);
     batch_.work.screened += count * (end - first);
-    for (int64_t i = 0; i < count; ++i) {
-      Slot& slot = *static_cast<Slot*>(active_[i]);
-      if (slot.count >= slot.settle_at) settle(slot);
+    // A long first block lists every point. A few such lists at a time stay in the cache.
+    const int64_t run =
+        block == first_block_ && end - first > kOpeningPoints / 2 ? kOpeningRun : count;
+    for (int64_t begin = 0; begin < count; begin += run) {
+      const std::span probes(&active_[begin], std::min(run, count - begin));
+      screen_.scan(first, end, probes.data(), probes.size());
+      for (Probe* probe : probes) {
+        Slot& slot = *static_cast<Slot*>(probe);
+        if (slot.count >= slot.settle_at || (run < count && block + 1 == end_block_)) settle(slot);
+      }
     }
   }
 
@@ -170,13 +201,13 @@ class Sweep {
     // Refining is costly, so the most promising go first, and their radius thins the rest.
     const float cut = selection_.kth_key(slot.keys, slot.count, promising, scratch_.data());
     Probe rest = slot;
-    rest.keys = &keys_[batch_.count * capacity_];
-    rest.positions = &positions_[batch_.count * capacity_];
+    rest.keys = lists_.keys() + batch_.count * capacity_;
+    rest.positions = lists_.positions() + batch_.count * capacity_;
     std::copy_n(slot.keys, slot.count, rest.keys);
     std::copy_n(slot.positions, slot.count, rest.positions);
-    slot.count = selection_.take(rest, cut, slot.positions);
+    slot.count = selection_.pick(rest, cut, slot.positions);
     sift(slot);
-    selection_.keep(rest, slot.limit);
+    selection_.keep(rest, cut, slot.limit);
     std::copy_n(rest.positions, rest.count, slot.positions + slot.count);
     slot.count += rest.count;
     sift(slot);
@@ -190,16 +221,15 @@ class Sweep {
     fresh.keys += slot.deferred, fresh.positions += slot.deferred, fresh.count -= slot.deferred;
     screen_.identify(slot.number, fresh);
     slot.count = slot.deferred + fresh.count;
-    if (slot.count > k_) {
-      const float kth = selection_.kth_key(slot.keys, slot.count, k_, scratch_.data());
-      measure(slot, std::min(kth, screen_.likely_limit(slot.number)));
-    } else {
-      measure(slot, screen_.likely_limit(slot.number));
-    }
-    selection_.keep(slot, screen_.kept_limit(slot.number));
+    float likely = screen_.likely_limit(slot.number);
+    if (slot.count > k_)
+      likely = std::min(likely, selection_.kth_key(slot.keys, slot.count, k_, scratch_.data()));
+    measure(slot, likely);
+    selection_.keep(slot, likely, screen_.kept_limit(slot.number));
     if (slot.count > most_deferred_) {
       screen_.rule_out({&slot, 1});
       measure(slot, kNoLimit);
+      slot.count = 0;
     }
     slot.deferred = slot.count;
     slot.settle_at = slot.count + most_fresh_;
@@ -208,7 +238,7 @@ class Sweep {
   void measure(Slot& slot, float limit) {
     if (!slot.count) return;
     const auto [distances, ids] = slot.nearest->room(slot.count);
-    const int64_t count = selection_.take(slot, limit, ids);
+    const int64_t count = selection_.pick(slot, limit, ids);
     if (!count) return;
     screen_.measure(slot.number, ids, count, distances);
     batch_.work.measured += count;
@@ -221,8 +251,7 @@ class Sweep {
   const SelectionKernels& selection_;
   int64_t k_, most_fresh_, most_deferred_, opening_, capacity_;
   int64_t first_block_, end_block_;
-  Buffer<float> keys_;
-  Buffer<uint32_t> positions_;
+  CandidateLists lists_;
   Buffer<float> scratch_;
   std::vector<Slot> slots_;
   std::vector<Probe*> active_;

@@ -51,7 +51,7 @@ def queries_to_repay(segment: core.Segment, distance: core.Distance) -> float:
         return np.inf
     dimensions = distance.dimensions
     planning = 3e-3 + 6e-5 * dimensions + segment.distinct * (2e-7 + 1e-9 * dimensions)
-    return planning / segment.query_seconds
+    return planning / max(segment.query_seconds - 0.7 * _QUERY_COST, 0.1 * _QUERY_COST)
 
 
 def best_engine(segment: core.Segment, distance: core.Distance, schedule: Schedule) -> core.Segment:
