@@ -2,9 +2,12 @@
 
 import sys
 from numbers import Integral
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+_MOST_FROZEN = 64 * 64
 
 
 def as_real(values: ArrayLike, name: str) -> NDArray:
@@ -63,3 +66,21 @@ def as_count(value: object, name: str, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be an integer of at least {least}; got {value!r}")
     return int(value)
+
+
+class Frozen(NamedTuple):
+    """The contents of a small array, as a key under which to remember what follows from it."""
+
+    content: bytes
+    dtype: np.dtype
+    shape: tuple[int, ...]
+
+    def thawed(self) -> NDArray:
+        return np.frombuffer(self.content, self.dtype).reshape(self.shape)
+
+
+def frozen(value: Any) -> Any:
+    """Freeze a small array of floats, and return anything else as it is."""
+    if type(value) is np.ndarray and value.dtype.kind == "f" and value.size <= _MOST_FROZEN:
+        return Frozen(value.tobytes(), value.dtype, value.shape)
+    return value

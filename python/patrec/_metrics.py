@@ -1,5 +1,6 @@
 """The names and parameters of distances, shared by search, matrices and estimators."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Real
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _whitening
-from ._checks import as_real, require_finite
+from ._checks import Frozen, as_real, frozen, require_finite
 
 LARGEST_VALUE = 1e150  # Sums of squared differences then stay finite in float64.
 
@@ -107,8 +108,20 @@ def _mahalanobis(given: Mapping[str, Any], points: NDArray) -> Metric:
         require_finite(points, "X", LARGEST_VALUE)
         return Metric("euclidean", whitening=_whitening.from_points(points), estimated=True)
     [(name, matrix)] = given.items()
+    if isinstance(small := frozen(matrix), Frozen):
+        return _remembered_mahalanobis(name, small, points.shape[1])
+    return _given_mahalanobis(name, matrix, points.shape[1])
+
+
+def _given_mahalanobis(name: str, matrix: ArrayLike, features: int) -> Metric:
     factor = _whitening.from_covariance if name in ("cov", "V") else _whitening.from_precision
-    return Metric("euclidean", whitening=factor(matrix, points.shape[1], name))
+    return Metric("euclidean", whitening=factor(matrix, features, name))
+
+
+@functools.lru_cache(maxsize=16)
+def _remembered_mahalanobis(name: str, matrix: Frozen, features: int) -> Metric:
+    """Callers often pass one matrix with a few points at a time, and factoring it costs most."""
+    return _given_mahalanobis(name, matrix.thawed(), features)
 
 
 def _standardised(variances: ArrayLike | None, points: NDArray) -> Metric:

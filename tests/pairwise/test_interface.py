@@ -317,3 +317,22 @@ print(*patrec.kernel_matrix(numpy.load({str(tmp_path / "X.npy")!r})).flat)"""
     printed = run_python(script, NUMBA_CPU_NAME="generic", **folders)
     assert_kernels_close(np.array(printed, "float32").reshape(21, 21), reference.kernel_matrix(X))
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+@pytest.mark.parametrize(
+    ("metric", "name", "shape"),
+    [("seuclidean", "V", 3), ("cityblock", "w", 3), ("mahalanobis", "cov", (3, 3))],
+)
+def test_a_parameter_edited_between_calls_is_read_again(rng, metric, name, shape):
+    X, given = rng.normal(size=(6, 3)), np.ones(shape) + (np.eye(3) if name == "cov" else 0)
+    for _ in range(2):
+        expected = reference.distance_matrix(X, None, metric, **{name: given})
+        np.testing.assert_allclose(
+            patrec.distance_matrix(X, None, metric, **{name: given}), expected
+        )
+        given *= 4
+
+
+def test_editing_a_whitening_map_changes_no_later_one():
+    patrec.pairwise.whitening_map(cov=np.eye(2))[...] = 0
+    assert (patrec.pairwise.whitening_map(cov=np.eye(2)) == np.eye(2)).all()

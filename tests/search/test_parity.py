@@ -129,10 +129,26 @@ def test_a_batch_far_outside_the_data_takes_floats(threads):
     X, Q = draw("gaussian", 20_000, 600, 64, np.float32)
     index, schedule = patrec.NeighborIndex(X), Schedule(None, None)
     segment = index._store._runs[0].segment
-    assert _planner.engine_for_batch(segment, Q, schedule).engine == "byte scan"
-    assert _planner.engine_for_batch(segment, Q + 10, schedule).engine == "float scan"
+    assert _planner.engine_for_batch(segment, Q, 3, schedule).engine == "byte scan"
+    assert _planner.engine_for_batch(segment, Q + 10, 3, schedule).engine == "float scan"
     found = [part[:9] for part in index.query(Q + 10, 3, threads=threads)]
     assert_same(found, reference.NeighborIndex(X).query(Q[:9] + 10, 3))
+
+
+@pytest.mark.parametrize(("k", "engine"), [(1, "tree"), (5, "byte scan")])
+def test_a_batch_among_few_points_takes_the_engine_for_its_k(isa, k, engine):
+    X, Q = draw("gaussian", 70, 200, 20, np.float32)
+    index = patrec.NeighborIndex(X)
+    segment = index._store._runs[0].segment
+    assert _planner.engine_for_batch(segment, Q, k, Schedule(None, None)).engine == engine
+    assert_same(index.query(Q, k), reference.NeighborIndex(X).query(Q, k))
+
+
+def test_a_part_filled_leaf_does_not_spoil_the_limit(isa):
+    X, Q = draw("gaussian", 100, 10, 200, np.float32)
+    segment = patrec.NeighborIndex(X, "manhattan")._store._runs[0].segment
+    _, _, measured = segment.count_work(Q, np.full(len(Q), np.inf), 1)
+    assert measured < 2 * len(Q)
 
 
 @pytest.mark.parametrize("stored", DTYPES)

@@ -23,6 +23,29 @@ def normalised(points: NDArray, centred: bool, origin: NDArray) -> tuple[NDArray
     return units, empty
 
 
+@functools.cache
+def pair_normaliser(dtype: np.dtype) -> Any:
+    """Takes (x, y, centred, x_units, y_units), and writes unit vectors as float64.
+
+    It returns whether the shapes match, and every row is within range and has a direction.
+    """
+    points, units = array_type(dtype, 2), array_type(float, 2, writable=True)
+    return jit(_normalise_pair, signature=(points, points, types.boolean, units, units))
+
+
+def _normalise_pair(x: Any, y: Any, centred: bool, x_units: Any, y_units: Any) -> bool:
+    features = x.shape[1]
+    usual = (x.shape == x_units.shape) & (y.shape == y_units.shape) & (y.shape[1] == features)
+    for points, units in (x, x_units), (y, y_units):
+        for i in range(len(points) if usual else 0):
+            point, unit = pointer_to(points, i), pointer_to(units, i)
+            mean, boost, inverse = _direction(point, features, centred)
+            usual &= (inverse > 1e-140) & (abs(mean) < 1e140)
+            for k in range(features):
+                unit[k] = (point[k] - mean) * boost * inverse
+    return usual
+
+
 def rescale_minkowski(x: NDArray, y: NDArray, scales: NDArray, p: float, out: NDArray) -> None:
     """Compute again, in units of the largest difference, entries whose powers left float64."""
     if out.shape != (len(x), len(y)) or not x.shape[1] == y.shape[1] == len(scales):

@@ -170,4 +170,4 @@ def whitening_map(
     matrix = as_matrix(value, name)
     whitening = resolve_metric("mahalanobis", given if X is None else {}, matrix).whitening
     assert whitening is not None
-    return whitening
+    return whitening.copy()  # The metric may be shared.
