@@ -60,7 +60,9 @@ class Metric:
 _PLAIN = {name: Metric(name) for name in ("euclidean", "sqeuclidean", "cosine")}
 
 
-def resolve_metric(metric: object, params: Mapping[str, Any], points: NDArray) -> Metric:
+def resolve_metric(
+    metric: object, params: Mapping[str, Any], points: NDArray, threads: int | None = 1
+) -> Metric:
     """Check a metric's name and parameters, and estimate from `points` those that are left out."""
     if isinstance(metric, Metric) and not params:
         return metric  # Resolved on other points, such as all the shards of a Dask array.
@@ -78,7 +80,7 @@ def resolve_metric(metric: object, params: Mapping[str, Any], points: NDArray) -
 
     features = points.shape[1]
     if name == "mahalanobis":
-        return _mahalanobis(given, points)
+        return _mahalanobis(given, points, threads)
     if name == "seuclidean":
         return _standardised(given.get("V"), points)
     if name == "haversine":
@@ -101,12 +103,14 @@ def _check_coordinates(points: NDArray) -> None:
         raise ValueError(f"haversine takes radians, but a latitude is {farthest:g}: use np.radians")
 
 
-def _mahalanobis(given: Mapping[str, Any], points: NDArray) -> Metric:
+def _mahalanobis(given: Mapping[str, Any], points: NDArray, threads: int | None) -> Metric:
     if len(given) > 1:
         raise ValueError(f"mahalanobis takes one matrix; got {' and '.join(given)}")
     if not given:
         require_finite(points, "X", LARGEST_VALUE)
-        return Metric("euclidean", whitening=_whitening.from_points(points), estimated=True)
+        return Metric(
+            "euclidean", whitening=_whitening.from_points(points, threads), estimated=True
+        )
     [(name, matrix)] = given.items()
     if isinstance(small := frozen(matrix), Frozen):
         return _remembered_mahalanobis(name, small, points.shape[1])

@@ -61,16 +61,16 @@ def run_blocks(
 class Schedule:
     """One call's `threads=` and `progress=`, for C++ code that has several loops to run."""
 
-    __slots__ = ("_progress", "_threads", "inline_seconds", "reports")
+    __slots__ = ("_progress", "inline_seconds", "reports", "threads")
 
     def __init__(self, threads: int | None, progress: Progress) -> None:
         check_threads(threads)
-        self._threads, self._progress = threads, progress
+        self.threads, self._progress = threads, progress
         self.inline_seconds = INLINE_SECONDS
         self.reports = bool(progress)
 
     def thread_count(self) -> int:
-        return _threads_here(self._threads)
+        return _threads_here(self.threads)
 
     def run(
         self,
@@ -81,7 +81,7 @@ class Schedule:
         main: bool,
     ) -> None:
         progress = self._progress if main else None
-        run_blocks(work, count, item_seconds, step=step, threads=self._threads, progress=progress)
+        run_blocks(work, count, item_seconds, step=step, threads=self.threads, progress=progress)
 
 
 def _threads_here(threads: int | None) -> int:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._blas import serial_blas
 from ._checks import as_real, require_finite
+from ._scheduler import run_blocks
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _ASYMMETRY = 1e-6  # What inverting an ill-conditioned or float32 matrix leaves behind.
@@ -47,13 +48,13 @@ def from_precision(
     return np.multiply(whitening, scale[:, None], order="C")
 
 
-def from_points(points: NDArray) -> NDArray[np.float64]:
+def from_points(points: NDArray, threads: int | None = 1) -> NDArray[np.float64]:
     """Whiten by the sample covariance. Directions in which the points do not vary do not count."""
     count, features = points.shape
     if count < 2:
         raise ValueError("estimating a covariance needs at least 2 points: pass cov= or precision=")
     with serial_blas:
-        mean, deviation, correlation = _moments(points)
+        mean, deviation, correlation = _moments(points, threads)
         inverse = np.divide(1, deviation, out=np.zeros(features), where=deviation > 0)
         # A column computed from others differs from them by its own rounding, which is no signal.
         rounding = np.finfo(points.dtype).eps if points.dtype.kind == "f" else 0.0
@@ -82,7 +83,7 @@ def _blocks(points: NDArray) -> list[NDArray]:
     return [points[start : start + rows] for start in range(0, len(points), rows)]
 
 
-def _moments(points: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+def _moments(points: NDArray, threads: int | None) -> tuple[NDArray, NDArray, NDArray]:
     """Return the means, the deviations, and the correlations, which are 0 for a constant."""
     count, features = points.shape
     spread = np.sort(points[:: -(-count // 31)].astype(np.float64), axis=0)
@@ -93,11 +94,21 @@ def _moments(points: NDArray) -> tuple[NDArray, NDArray, NDArray]:
     if rescale := points.dtype.itemsize >= 8 and doubtful.any():
         unit[doubtful] = np.abs(points[:, doubtful] - origin[doubtful]).max(axis=0)
         unit[unit == 0] = 1
-    sums, scatter = np.zeros(features), np.zeros((features, features))
-    for block in _blocks(points):
-        shifted = (block - origin) / unit if rescale else block - origin
-        sums += np.ones(len(block)) @ shifted
-        scatter += shifted.T @ shifted
+
+    def sum_products(start: int, stop: int) -> NDArray:
+        """The scatter about the origin, with the sums as its last row."""
+        totals = np.zeros((features + 1, features))
+        for block in _blocks(points[start:stop]):
+            shifted = (block - origin) / unit if rescale else block - origin
+            totals[:-1] += shifted.T @ shifted
+            totals[-1] += np.ones(len(block)) @ shifted
+        return totals
+
+    # With more rows in a block than features, the partial sums are smaller than the points.
+    seconds, step = features * (features * 1e-11 + 1e-9), max(1024, 2 * features)
+    parts = run_blocks(sum_products, count, seconds, step=step, fixed=True, threads=threads)
+    totals = sum(parts[1:], parts[0])
+    scatter, sums = totals[:-1], totals[-1]
     scatter -= np.outer(sums, sums / count)
     lengths = np.sqrt(scatter.diagonal().clip(min=0))
     inverse = np.divide(1, lengths, out=np.zeros(features), where=lengths > 0)

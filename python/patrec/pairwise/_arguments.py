@@ -27,9 +27,11 @@ def make_task(X: ArrayLike, Y: ArrayLike | None, out: object = None) -> Task:
     return Task(x, y, SINGLE if x.dtype == SINGLE == y.dtype else DOUBLE)
 
 
-def metric_from_y(metric: object, params: Mapping[str, Any], task: Task) -> Metric:
+def metric_from_y(
+    metric: object, params: Mapping[str, Any], task: Task, threads: int | None = 1
+) -> Metric:
     try:
-        return resolve_metric(metric, params, task.Y)
+        return resolve_metric(metric, params, task.Y, threads)
     except ValueError:
         if task.Y is not task.X:
             require_finite(task.Y, "Y", LARGEST_VALUE)  # The first message would call it X.

@@ -1,12 +1,12 @@
 """Distances in a kernel's feature space: sqrt(k(x, x) + k(y, y) - 2 k(x, y))."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit.matrix import Recipe, plain
+from .._jit.matrix import OutOfBounds, Recipe, plain
 from .._jit.rows import take_roots
 from .._kernels import resolve_kernel
 from ._kernel_plans import decaying_plan, kernel_plan, unit_vectors
@@ -22,6 +22,28 @@ def feature_space_plan(kernel: Any, params: Mapping[str, Any], task: Task) -> Pl
         squares.rooted = True
         return squares
     return _Root(squares)
+
+
+def distances_to(points: NDArray, kernel: Any, params: Mapping[str, Any]) -> Callable:
+    """Return a function of Q that gives `kernel_distances(Q, points)` on the calling thread.
+
+    The points are prepared once. They and Q must be finite and in range.
+    """
+    plan = feature_space_plan(kernel, params, Task(points, points, DOUBLE))
+
+    def load(rows: NDArray) -> Any:
+        try:
+            return plan.load(rows)
+        except OutOfBounds:
+            raise ValueError("a point has a negative value, which chi2 does not take") from None
+
+    stored = load(points)
+
+    def distances(Q: NDArray) -> NDArray:
+        plan.fill(load(Q), stored, out := np.empty((len(Q), len(points))))
+        return out
+
+    return distances
 
 
 def _squares(kernel: Any, params: Mapping[str, Any], task: Task) -> Plan:

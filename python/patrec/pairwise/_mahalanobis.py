@@ -34,7 +34,7 @@ def mahalanobis(
     if centre.shape != (features,):
         raise ValueError(f"mean must have shape ({features},); got {centre.shape}")
     require_finite(centre, "mean", LARGEST_VALUE)
-    metric = resolve_metric("mahalanobis", {"cov": cov, "precision": precision}, points)
+    metric = resolve_metric("mahalanobis", {"cov": cov, "precision": precision}, points, threads)
     assert metric.whitening is not None
     axes = np.ascontiguousarray(metric.whitening.T)
     result = np.empty(len(points), SINGLE if points.dtype == SINGLE else DOUBLE)

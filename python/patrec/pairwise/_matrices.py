@@ -83,7 +83,7 @@ def distance_matrix(
         if small is not None:
             return small
     task = make_task(X, Y, out)
-    resolved = metric_from_y(metric, params, task)
+    resolved = metric_from_y(metric, params, task, threads)
     if resolved.form == "kernel":
         make_plan = functools.partial(feature_space_plan, resolved.kernel, resolved.kernel_params)
     else:

@@ -55,9 +55,14 @@ def mercer_check(
     points = points[np.arange(count) * len(points) // count].astype(DOUBLE)
     K = kernel_matrix(points, points, kernel, threads=threads, progress=progress, **params)
     require_finite(K, "the kernel matrix")
-    asymmetry, error = float(np.abs(K - K.T).max()), _ROUNDING * float(np.abs(K).max())
+    asymmetry, error = float((K - K.T).max()), _ROUNDING * float(max(K.max(), -K.min()))
+    from scipy.linalg import eigvalsh
+
     with serial_blas:
-        smallest = float(np.linalg.eigvalsh((K + K.T) / 2 if asymmetry else K)[0])
+        symmetric = (K + K.T) / 2 if asymmetry else K
+        [smallest] = eigvalsh(
+            symmetric.T, overwrite_a=True, check_finite=False, subset_by_index=[0, 0]
+        ).tolist()
     return MercerCheck(asymmetry <= error, smallest >= -error * count**0.5, asymmetry, smallest)
 
 
@@ -155,7 +160,11 @@ def _multinomials(runs: NDArray) -> NDArray:
 
 
 def whitening_map(
-    X: ArrayLike | None = None, *, cov: ArrayLike | None = None, precision: ArrayLike | None = None
+    X: ArrayLike | None = None,
+    *,
+    cov: ArrayLike | None = None,
+    precision: ArrayLike | None = None,
+    threads: int | None = None,
 ) -> NDArray[np.float64]:
     """Return W, (features, rank), with (x @ W) . (y @ W) = x' M y.
 
@@ -168,6 +177,6 @@ def whitening_map(
         raise ValueError(f"give one of X, cov and precision; got {' and '.join(given) or 'none'}")
     [(name, value)] = given.items()
     matrix = as_matrix(value, name)
-    whitening = resolve_metric("mahalanobis", given if X is None else {}, matrix).whitening
+    whitening = resolve_metric("mahalanobis", given if X is None else {}, matrix, threads).whitening
     assert whitening is not None
     return whitening.copy()  # The metric may be shared.

@@ -169,7 +169,7 @@ class NeighborIndex:
         NeighborIndex.__init__(self, state["points"], state["metric"], **state["metric_params"])
 
     def _build(self, points: NDArray, schedule: Schedule) -> EngineStore | KernelStore:
-        metric = resolve_metric(self._metric, self._metric_params, points)
+        metric = resolve_metric(self._metric, self._metric_params, points, schedule.threads)
         self._estimated = metric.estimated
         return new_store(metric, points, schedule)
 

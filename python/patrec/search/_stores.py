@@ -121,13 +121,9 @@ class KernelStore:
     engine = "full scan"
 
     def __init__(self, metric: Metric, points: NDArray) -> None:
-        from ..pairwise import kernel_distances
+        from ..pairwise._feature_space import distances_to
 
-        def distances(Q: NDArray) -> NDArray:
-            return kernel_distances(Q, points, metric.kernel, **metric.kernel_params)
-
-        if len(points):
-            distances(points[:1])  # Bad parameters and points should fail now.
+        distances = distances_to(points, metric.kernel, metric.kernel_params)
         self._metric, self._points = metric, points
         self._index = MatrixIndex(distances, len(points))
         self.count, self.nbytes = len(points), points.nbytes
@@ -175,7 +171,8 @@ def new_store(metric: Metric, points: NDArray, schedule: Schedule) -> EngineStor
         gamma = params.pop("gamma", 1 / features) if radial else 1
         usable = isinstance(gamma, Real) and 0 < float(gamma) < np.inf and not params
         if not (usable and isinstance(metric.kernel, str) and metric.kernel in _KERNEL_FORMS):
-            return KernelStore(metric, empty).extended(points, schedule)
+            _require_in_range(points)
+            return KernelStore(metric, points.copy())
         form, parameter = _KERNEL_FORMS[metric.kernel], float(gamma)
     elif form == "hamming" and features >= _FEWEST_SIGNS and _look_like_bits(points):
         form = "hamming_on_signs"
