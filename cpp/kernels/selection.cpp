@@ -74,19 +74,24 @@ const float* widest_column(Columns columns, int64_t first, int64_t count) {
   return widest;
 }
 
-void split(Columns from, Columns to, int64_t first, int64_t count, int64_t left, float* scratch) {
-  const float* keys = widest_column(from, first, count);
-  const F32 pivot = splat(kth_key(keys, count, left, scratch));
-  const auto below_pivot = [&](int64_t i) {
-    return ~at_most(pivot, load<F32>(keys + i)) & first_lanes(count - i);
-  };
-  int64_t ties_left = left;
-  for (int64_t i = 0; i < count; i += kWords) ties_left -= lanes_in(below_pivot(i));
+PATREC_INLINE uint32_t below(const float* keys, int64_t i, int64_t count, float pivot) {
+  return ~at_most(splat(pivot), load<F32>(keys + i)) & first_lanes(count - i);
+}
 
-  float *low = to.data + first, *high = low + left;
+int64_t count_below(const float* keys, int64_t count, float pivot) {
+  int64_t total = 0;
+  for (int64_t i = 0; i < count; i += kWords) total += lanes_in(below(keys, i, count, pivot));
+  return total;
+}
+
+void partition(Columns from, Columns to, int64_t first, int64_t count, Cut cut) {
+  const float* keys = cut.keys;
+  const F32 pivot = splat(cut.pivot);
+  int64_t ties_left = cut.ties;
+  float *low = to.data + cut.low, *high = to.data + cut.high;
   for (int64_t i = 0; i < count; i += kWords) {
     const uint32_t real = first_lanes(count - i);
-    uint32_t goes_left = below_pivot(i);
+    uint32_t goes_left = below(keys, i, count, cut.pivot);
     uint32_t ties = at_most(load<F32>(keys + i), pivot) & real & ~goes_left;
     for (; ties && ties_left; ties &= ties - 1, --ties_left) goes_left |= ties & -ties;
     const uint32_t goes_right = real & ~goes_left;
@@ -100,11 +105,19 @@ void split(Columns from, Columns to, int64_t first, int64_t count, int64_t left,
   }
 }
 
+void split(Columns from, Columns to, int64_t first, int64_t count, int64_t left, float* scratch) {
+  const float* keys = widest_column(from, first, count);
+  const float pivot = kth_key(keys, count, left, scratch);
+  partition(from, to, first, count,
+            {keys, pivot, left - count_below(keys, count, pivot), first, first + left});
+}
+
 }  // namespace
 
 template <>
 const SelectionKernels& table_for<SelectionKernels, simd::kIsa>() {
-  static constexpr SelectionKernels kTable = {kth_key, keep, pick, find, rank, split};
+  static constexpr SelectionKernels kTable = {kth_key, keep,          pick,        find,     rank,
+                                              split,   widest_column, count_below, partition};
   return kTable;
 }
 

@@ -12,6 +12,14 @@ struct Columns {
   int coordinates;
 };
 
+// Points with keys below the pivot, and the first `ties` at it, go to `low` onward. The others go
+// to `high` onward.
+struct Cut {
+  const float* keys;
+  float pivot;
+  int64_t ties, low, high;
+};
+
 struct SelectionKernels {
   // The k-th smallest key, from 1. Scratch holds 2 * (count + kOverrun).
   float (*kth_key)(const float* keys, int64_t count, int64_t k, float* scratch);
@@ -33,6 +41,11 @@ struct SelectionKernels {
   // widest coordinate come first. Scratch is as for kth_key.
   void (*split)(Columns from, Columns to, int64_t first, int64_t count, int64_t left,
                 float* scratch);
+
+  // The steps of a split, for one that is taken in pieces.
+  const float* (*widest_column)(Columns columns, int64_t first, int64_t count);
+  int64_t (*count_below)(const float* keys, int64_t count, float pivot);
+  void (*partition)(Columns from, Columns to, int64_t first, int64_t count, Cut cut);
 };
 
 }  // namespace patrec

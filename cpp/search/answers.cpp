@@ -12,6 +12,17 @@ void NearestAnswers::expect_several(Runner& runner) {
   });
 }
 
+// Otherwise the first block would fault in every page, with Ctrl-C waiting for it.
+void NearestAnswers::expect_scattered(Runner& runner) {
+  constexpr int64_t kPageValues = 512, kFewestValues = 1 << 20;
+  if (queries_ * k_ < kFewestValues) return;
+  runner.run(queries_ * k_ / kPageValues, 16 * kPageValues * kByteSeconds,
+             [&](int64_t begin, int64_t end) {
+               for (int64_t page = begin; page < end; ++page)
+                 distances_[page * kPageValues] = indices_[page * kPageValues] = 0;
+             });
+}
+
 double NearestAnswers::radius(int64_t query) const {
   return merges_ ? distances_[query * k_ + k_ - 1] : kInfinity;
 }

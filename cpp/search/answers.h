@@ -17,6 +17,9 @@ class Answers {
   // Readies the answers for more than one delivery to each query.
   virtual void expect_several(Runner& runner) = 0;
 
+  // Readies them for deliveries in no order.
+  virtual void expect_scattered(Runner& runner) = 0;
+
   virtual double radius(int64_t query) const = 0;
 
   // Hints that a query's neighbours are about to come.
@@ -40,6 +43,7 @@ class NearestAnswers final : public Answers {
 
   int64_t k() const override { return k_; }
   void expect_several(Runner& runner) override;
+  void expect_scattered(Runner& runner) override;
   double radius(int64_t query) const override;
   void expect(int64_t query) const override;
   void add(int64_t query, const Neighbours& sorted, int64_t offset) override;
@@ -59,6 +63,7 @@ class RadiusAnswers final : public Answers {
 
   int64_t k() const override { return kEvery; }
   void expect_several(Runner&) override {}
+  void expect_scattered(Runner&) override {}
   double radius(int64_t query) const override { return radii_[radii_.size() > 1 ? query : 0]; }
   void expect(int64_t query) const override { __builtin_prefetch(&found_[query]); }
   void add(int64_t query, const Neighbours& sorted, int64_t offset) override;

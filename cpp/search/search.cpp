@@ -162,7 +162,11 @@ void search(std::span<const Segment> segments, Rows all_queries, bool leave_out_
   const Division division = divide_work(segments, all_queries.count, answers.k(), runner);
   const int64_t shares = division.shares.size();
   Locks locks(shares > 1);
-  if (shares > 1) answers.expect_several(runner);
+  if (shares > 1) {
+    answers.expect_several(runner);
+  } else if (segments[0].engine().guides()) {
+    answers.expect_scattered(runner);
+  }
 
   for (int64_t first = 0; first < all_queries.count; first += kMostSegmentPoints) {
     Rows queries = all_queries;

@@ -144,6 +144,22 @@ def test_a_batch_among_few_points_takes_the_engine_for_its_k(isa, k, engine):
     assert_same(index.query(Q, k), reference.NeighborIndex(X).query(Q, k))
 
 
+@pytest.mark.parametrize("values", [5, 1000, 2**24])
+def test_cells_that_are_split_in_pieces(isa, values):
+    """With few values, ties at the pivot cross the pieces. Zeros have both signs."""
+    rng = np.random.default_rng(0)
+    X = rng.random((1_700_000, 2), np.float32)
+    X[:, 0] = (rng.integers(0, values, len(X)) - values // 2) * rng.choice([-1.0, 1.0], len(X))
+    index, Q = patrec.NeighborIndex(X), X[:3] + np.float32(0.25)
+    assert np.array_equal(index.points, X)
+    for query, found in zip(Q, index.query(Q, 4)[1], strict=True):
+        direct = np.sqrt(((X - query.astype(float)) ** 2).sum(axis=1))
+        near = np.flatnonzero(direct <= np.partition(direct, 3)[3])
+        assert found.tolist() == near[np.argsort(direct[near], kind="stable")][:4].tolist()
+    screened, _, _ = index._store._runs[0].segment.count_work(X[:100], np.full(100, np.inf), 1)
+    assert screened < 100 * 2000
+
+
 def test_a_part_filled_leaf_does_not_spoil_the_limit(isa):
     X, Q = draw("gaussian", 100, 10, 200, np.float32)
     segment = patrec.NeighborIndex(X, "manhattan")._store._runs[0].segment
