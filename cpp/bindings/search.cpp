@@ -10,6 +10,7 @@
 #include "search/ruler.h"
 #include "search/sample.h"
 #include "search/spatial_order.h"
+#include "simd/isa.h"
 
 namespace patrec {
 namespace {
@@ -90,6 +91,13 @@ Segment with_bytes(const Segment& segment, py::handle schedule, double trim,
   return released(schedule, [&](Runner& runner) { return segment.with_bytes(plan, runner); });
 }
 
+Segment with_two_bytes(const Segment& segment, py::handle schedule) {
+  require(segment.suits_bytes(), "no byte engine for these points");
+  BytePlan plan;
+  plan.wide = true;
+  return released(schedule, [&](Runner& runner) { return segment.with_bytes(plan, runner); });
+}
+
 py::array points(const Segment& segment, py::handle schedule) {
   py::array out = allocate_rows(segment.shape(), segment.shape().count);
   char* to = static_cast<char*>(out.mutable_data());
@@ -129,6 +137,8 @@ std::tuple<int64_t, int64_t, int64_t> count_work(const Segment& segment, py::arr
                                                  Array<double> radii, int64_t k) {
   const Rows queries = view_rows(points, segment.distance().features());
   require(radii.size() == queries.count && k > 0 && k < kEvery, "wrong radii or k");
+  if (!active_table<ExactKernels>().bounded(queries, 0, queries.count, kLargestValue))
+    throw OutOfRange("a query is out of range");
   std::vector<uint32_t> rows(queries.count);
   std::iota(rows.begin(), rows.end(), 0);
   Trial trial(queries, rows.data(), queries.count, k);
@@ -136,15 +146,6 @@ std::tuple<int64_t, int64_t, int64_t> count_work(const Segment& segment, py::arr
   const py::gil_scoped_release release;
   segment.engine().search(trial, {0, 1});
   return {trial.work.screened, trial.work.refined, trial.work.measured};
-}
-
-double mean_share_measured(const Segment& segment, py::array points, py::handle schedule) {
-  const Rows queries = view_rows(points, segment.distance().features());
-
-  return released(schedule, [&](Runner& runner) {
-    require_in_range(queries, runner);
-    return share_measured(segment.engine(), segment.distinct(), queries, queries.count).mean;
-  });
 }
 
 // Allocates the results of a k-nearest search, and calls fill(answers).
@@ -262,8 +263,12 @@ void bind_search(py::module_ module) {
                              [](const Segment& segment) { return segment.engine().name(); })
       .def_property_readonly(
           "query_seconds", [](const Segment& segment) { return segment.engine().pace(10).seconds; })
+      .def_property_readonly(
+          "answer_seconds",
+          [](const Segment& segment) { return segment.engine().pace(10).answer_seconds; })
       .def("with_bytes", &with_bytes, "schedule"_a, "trim"_a, "axes"_a = py::none(),
            "scales"_a = py::none(), "guides"_a = 0)
+      .def("with_two_bytes", &with_two_bytes, "schedule"_a)
       .def(
           "with_floats",
           [](const Segment& segment, py::handle schedule) {
@@ -272,7 +277,6 @@ void bind_search(py::module_ module) {
           "schedule"_a)
       .def("points", &points, "schedule"_a)
       .def("sample", &sample, "most"_a, "schedule"_a)
-      .def("share_measured", &mean_share_measured, "queries"_a, "schedule"_a)
       .def("count_work", &count_work, "queries"_a, "radii"_a, "k"_a);
 
   py::class_<Chain>(module, "Chain")

@@ -10,42 +10,67 @@ namespace {
 constexpr int kVectors = kRegisters / 8;  // Per query in a tile.
 constexpr int kTilePoints = kVectors * kWords;
 
-template <class T>
+constexpr int kDoubles = kLanes<double>;
+
+// Calls visit(from, j, lanes) on each kWords values. The last are padded with zeros.
+template <class T, class Visit>
+PATREC_INLINE void for_each_run(const T* values, int64_t count, Visit visit) {
+  int64_t j = 0;
+  for (; j + kWords <= count; j += kWords) visit(values + j, j, kWords);
+  if (j == count) return;
+  T tail[kWords];
+  copy_padded<sizeof tail>(tail, values + j, (count - j) * sizeof(T));
+  visit(tail, j, count - j);
+}
+
+template <bool wide, class T>
 Rounded round_values(const T* values, int64_t count, const double* centre, double inverse_step,
                      int8_t* codes, int8_t* query_codes) {
-  constexpr int kDoubles = kLanes<double>;
+  const auto scaled = [&](const T* from, int64_t j) {
+    const F64 steps = (widen(from) - load<F64>(centre + j)) * inverse_step;
+    return wide ? min(max(steps, splat(-1e100)), splat(1e100)) : steps;
+  };
+  double shrinkage = 1;
+  if constexpr (wide) {
+    F64 squares = {};
+    for_each_run(values, count, [&](const T* from, int64_t j, int32_t) {
+      const F64 low = scaled(from, j), high = scaled(from + kDoubles, j + kDoubles);
+      squares += low * low + high * high;
+    });
+    shrinkage = kWideRadius / max(kWideRadius, __builtin_sqrt(total(squares)));
+  }
+
   constexpr float kRounder = 0x1.8p23f;  // Adding it leaves the nearest integer in the low bits.
   F32 residue = {};
   I32 squares = {}, sum = {};
-  const auto round_some = [&](const T* from, int64_t j, int32_t offset_lanes) {
-    const auto scaled = [&](int at) {
-      return (widen(from + at) - load<F64>(centre + j + at)) * inverse_step;
-    };
-    const F32 clipped = min(max(narrow(scaled(0), scaled(kDoubles)), splat<float>(-kCodeLimit)),
-                            splat<float>(kCodeLimit - 1));
-    const F32 shifted = clipped + kRounder, error = clipped - (shifted - kRounder);
-    const I32 code = I32(shifted) - I32(splat(kRounder));
-    residue += error * error;
-    squares += code * code;
-    sum += code;
-    store_bytes(codes + j, code);
-    store_bytes(query_codes + j, lane_numbers() < offset_lanes ? code + kCodeOffset : 0);
-  };
-  int64_t j = 0;
-  for (; j + kWords <= count; j += kWords) round_some(values + j, j, kWords);
-  if (j < count) {
-    T tail[kWords];
-    copy_padded<sizeof tail>(tail, values + j, (count - j) * sizeof(T));
-    round_some(tail, j, count - j);
-  }
+  for_each_run(values, count,
+               [&](const T* from, int64_t j, int32_t lanes) __attribute__((always_inline)) {
+                 const F64 low = scaled(from, j), high = scaled(from + kDoubles, j + kDoubles);
+                 const F32 clipped = wide ? narrow(low * shrinkage, high * shrinkage)
+                                          : min(max(narrow(low, high), splat<float>(-kCodeLimit)),
+                                                splat<float>(kCodeLimit - 1));
+                 const F32 shifted = clipped + kRounder, error = clipped - (shifted - kRounder);
+                 const I32 code = I32(shifted) - I32(splat(kRounder));
+                 residue += error * error;
+                 squares += code * code;
+                 if constexpr (wide) {
+                   const auto shorts = __builtin_convertvector(code, Vec<int16_t, kWords>);
+                   store(codes + 2 * j, shorts), store(query_codes + 2 * j, shorts);
+                 } else {
+                   sum += code;
+                   store_bytes(codes + j, code);
+                   store_bytes(query_codes + j, lane_numbers() < lanes ? code + kCodeOffset : 0);
+                 }
+               });
   const int32_t squared_codes = total(squares);
   return {total(residue), squared_codes, -(squared_codes / 2 + kCodeOffset * total(sum))};
 }
 
+template <bool wide>
 Rounded round_to_codes(const void* values, Dtype dtype, int64_t count, const double* centre,
                        double inverse_step, int8_t* codes, int8_t* query_codes) {
   const auto run = [&](const auto* typed) {
-    return round_values(typed, count, centre, inverse_step, codes, query_codes);
+    return round_values<wide>(typed, count, centre, inverse_step, codes, query_codes);
   };
   if (dtype == Dtype::float32) return run(static_cast<const float*>(values));
   if (dtype == Dtype::float64) return run(static_cast<const double*>(values));
@@ -53,7 +78,7 @@ Rounded round_to_codes(const void* values, Dtype dtype, int64_t count, const dou
 }
 
 // Pairs need the points to be codes. Axes use the whole byte.
-template <bool in_pairs, int kQueries>
+template <bool wide, bool in_pairs, int kQueries>
 PATREC_INLINE void score_tile(const int8_t* points, int64_t groups, const int8_t* const* queries,
                               I32 (&scores)[kQueries][kVectors]) {
   for (int v = 0; v < kVectors; ++v)
@@ -79,7 +104,9 @@ PATREC_INLINE void score_tile(const int8_t* points, int64_t groups, const int8_t
     for (int r = 0; r < kQueries; ++r) {
       const I32 query = splat(load<int32_t>(queries[r] + 4 * g));
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) scores[r][v] = dot_bytes(scores[r][v], query, codes[v]);
+      for (int v = 0; v < kVectors; ++v)
+        scores[r][v] = wide ? dot_shorts(scores[r][v], query, codes[v])
+                            : dot_bytes(scores[r][v], query, codes[v]);
     }
   } while (++g < groups);
 }
@@ -103,13 +130,13 @@ PATREC_INLINE void append_winners(Probe& probe, const I32* scores, int64_t first
   probe.count = local.count;
 }
 
-template <int kQueries>
+template <bool wide, int kQueries>
 void scan_tiles(BytePanels panels, int64_t first, int64_t end, Probe* const* probes) {
   const int8_t* queries[kQueries];
   for (int r = 0; r < kQueries; ++r) queries[r] = static_cast<const int8_t*>(probes[r]->query);
   for (int64_t point = first; point < end; point += kTilePoints) {
     I32 scores[kQueries][kVectors];
-    score_tile<kPairsPay>(tile_at(panels, point), panels.groups, queries, scores);
+    score_tile<wide, kPairsPay && !wide>(tile_at(panels, point), panels.groups, queries, scores);
     uint32_t winners = 0;
 #pragma GCC unroll 6
     for (int r = 0; r < kQueries; ++r) {
@@ -131,12 +158,13 @@ void scan_tiles(BytePanels panels, int64_t first, int64_t end, Probe* const* pro
   }
 }
 
+template <bool wide>
 void scan(BytePanels panels, int64_t first, int64_t end, Probe* const* probes, int64_t count) {
   for_tiles_of_panels(panels.data, (panels.groups + 1) * kPanelGroupBytes, first / kPanelPoints,
                       (end + kPanelPoints - 1) / kPanelPoints, count,
                       [&](auto size, int64_t i, int64_t panel, int64_t stop) {
-                        scan_tiles<size.value>(panels, panel * kPanelPoints,
-                                               min(end, stop * kPanelPoints), probes + i);
+                        scan_tiles<wide, size.value>(panels, panel * kPanelPoints,
+                                                     min(end, stop * kPanelPoints), probes + i);
                       });
 }
 
@@ -147,7 +175,7 @@ void score(BytePanels panels, const int8_t* queries, int64_t stride, int64_t cou
       const int8_t* rows[size.value];
       for (int r = 0; r < size.value; ++r) rows[r] = queries + (i + r) * stride;
       I32 scores[size.value][kVectors];
-      score_tile<false>(tile_at(panels, point), panels.groups, rows, scores);
+      score_tile<false, false>(tile_at(panels, point), panels.groups, rows, scores);
 #pragma GCC unroll 6
       for (int r = 0; r < size.value; ++r)
 #pragma GCC unroll 4
@@ -205,8 +233,13 @@ void rough_squares(Rows rows, const uint32_t* ids, int64_t count, const float* q
 
 template <>
 const ByteKernels& table_for<ByteKernels, simd::kIsa>() {
-  static constexpr ByteKernels kTable = {kCodeLimit, kCodeOffset, round_to_codes, scan,
-                                         score,      key_rows,    rough_squares};
+  static constexpr ByteKernels kTable = {kCodeLimit,
+                                         kCodeOffset,
+                                         {1, round_to_codes<false>, scan<false>},
+                                         {2, round_to_codes<true>, scan<true>},
+                                         score,
+                                         key_rows,
+                                         rough_squares};
   return kTable;
 }
 

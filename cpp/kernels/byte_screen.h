@@ -1,4 +1,4 @@
-// Squared distances between points rounded to one byte a feature.
+// Squared distances between points rounded to one byte a feature, or to two.
 //
 // With q and x in codes, |q - x|^2 = |q|^2 - 2 * score, where score = bias(x) + (q + offset) . x
 // and bias(x) = -(|x|^2 / 2 + offset * sum(x)). Rounding the bias up can only lower a key.
@@ -12,7 +12,10 @@ inline constexpr int kPanelPoints = 64;
 inline constexpr int kPanelGroupBytes = 4 * kPanelPoints;
 inline constexpr int64_t kMostByteFeatures = 32768;  // Squared distances then fit in int32.
 
-// A panel holds its points' biases, then their codes in groups of four features.
+// Two-byte codes lie within this of the origin, for the same reason.
+inline constexpr double kWideRadius = 22000;
+
+// A panel holds its points' biases, then their codes in groups of four bytes.
 struct BytePanels {
   const int8_t* data;
   int64_t count;
@@ -25,17 +28,24 @@ struct Rounded {
   int32_t bias;
 };
 
-struct ByteKernels {
-  int code_limit;  // Codes lie in [-code_limit, code_limit).
-  int code_offset;
+// What depends on the width of a code.
+struct CodeKernels {
+  int bytes;
 
-  // Rounds (values - centre) * inverse_step after clipping it to the codes' range, and also writes
-  // the codes plus the offset. The centre and both outputs are padded with zeros to 16.
+  // Rounds (values - centre) * inverse_step after moving it to the nearest place in the codes'
+  // range, and also writes the codes plus the offset. The centre and both outputs are padded with
+  // zeros to 16.
   Rounded (*round)(const void* values, Dtype dtype, int64_t count, const double* centre,
                    double inverse_step, int8_t* codes, int8_t* query_codes);
 
   // Screens points [first, end), which start a panel. Queries are codes plus the offset.
   void (*scan)(BytePanels panels, int64_t first, int64_t end, Probe* const* probes, int64_t count);
+};
+
+struct ByteKernels {
+  int code_limit;   // One-byte codes lie in [-code_limit, code_limit).
+  int code_offset;  // Two-byte codes have none.
+  CodeKernels narrow, wide;
 
   // Writes the score of each query against every point of the panels, kPanelPoints a panel.
   void (*score)(BytePanels panels, const int8_t* queries, int64_t stride, int64_t count,

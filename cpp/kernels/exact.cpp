@@ -76,19 +76,56 @@ PATREC_INLINE double sum_run(const T* x, const U* q, int64_t count, Term term, J
   return sum;
 }
 
-template <class T, class U, class Term, class Join>
-double sum_halves(const T* x, const U* q, int64_t count, Term term, Join join) {
+// One row for each lane of a vector.
+template <class T>
+struct Tile {
+  const T* rows[kDoubles];
+
+  PATREC_INLINE Tile operator+(int64_t offset) const {
+    Tile moved;
+    for (int r = 0; r < kDoubles; ++r) moved.rows[r] = rows[r] + offset;
+    return moved;
+  }
+};
+
+// The same sums for a tile of rows, which need not wait for each other.
+template <class T, class Term, class Join>
+PATREC_INLINE F64 sum_run(const Tile<T>& x, const double* q, int64_t count, Term term, Join join) {
+  constexpr int kParts = 8 / kDoubles;
+  F64 sums[8] = {};
+  int64_t j = 0;
+  for (; j + 8 <= count; j += 8)
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; ++i) {
+      const int64_t at = j + i % kParts * kDoubles;
+      sums[i] = join(sums[i], term(widen(x.rows[i / kParts] + at), widen(q + at)));
+    }
+#pragma GCC unroll 3
+  for (int size = 4; size; size /= 2)
+#pragma GCC unroll 4
+    for (int i = 0; i < size; ++i) sums[i] = join_neighbours(sums[2 * i], sums[2 * i + 1], join);
+  for (; j < count; ++j) {
+    F64 column;
+    for (int r = 0; r < kDoubles; ++r) column[r] = x.rows[r][j];
+    sums[0] = join(sums[0], term(column, splat(q[j])));
+  }
+  return sums[0];
+}
+
+template <class X, class U, class Term, class Join>
+auto sum_halves(X x, const U* q, int64_t count, Term term, Join join)
+    -> decltype(sum_run(x, q, count, term, join)) {
   if (count <= 128) return sum_run(x, q, count, term, join);
   const int64_t half = count / 16 * 8;
   return join(sum_halves(x, q, half, term, join),
               sum_halves(x + half, q + half, count - half, term, join));
 }
 
-// Calls run(sum), where sum(x, q) combines the differences of two rows.
+// Calls run(sum), where sum(x, q) combines the differences of two rows, or of a tile and a row.
 template <class Run>
 PATREC_INLINE void with_norm(Norm norm, double p, int64_t width, Run run) {
   const auto with = [&](auto term, auto join) {
-    run([=](const auto* x, const auto* q) __attribute__((always_inline)) {
+    run([=](const auto& x, const auto* q) __attribute__((always_inline)) {
       return width <= 128 ? sum_run(x, q, width, term, join) : sum_halves(x, q, width, term, join);
     });
   };
@@ -109,12 +146,31 @@ PATREC_INLINE void with_norm(Norm norm, double p, int64_t width, Run run) {
 
 void combine(Norm norm, double p, Rows rows, const uint32_t* ids, int64_t count,
              const double* query, double* out) {
+  constexpr int64_t kPrefetchedBytes = 256;
   const int64_t width = rows.features;
   with_norm(norm, p, width, [&](auto sum) {
-    with_values(rows, [&](const auto* values) {
-      const auto one = [&](int64_t i, const auto* row) { out[i] = sum(row, query); };
-      if (ids) return visit_rows(values, width, ids, count, one);
-      for (int64_t i = 0; i < count; ++i) one(i, values + i * width);
+    with_values(rows, [&]<class T>(const T* values) {
+      const auto row = [&](int64_t i) { return values + (ids ? ids[i] : i) * width; };
+      int64_t i = 0, fetched = ids ? 0 : count;
+      const auto fetch_ahead = [&] {
+        for (; fetched < min(count, i + 16); ++fetched)
+          prefetch(row(fetched), min<int64_t>(width * sizeof(T), kPrefetchedBytes));
+      };
+      for (; width >= 8 && 2 * (count - i) > kDoubles; i += kDoubles) {
+        fetch_ahead();
+        Tile<T> tile;
+        for (int r = 0; r < kDoubles; ++r) tile.rows[r] = row(min(i + r, count - 1));
+        const F64 sums = sum(tile, query);
+        if (i + kDoubles <= count) {
+          store(out + i, sums);
+        } else {
+          for (int r = 0; i + r < count; ++r) out[i + r] = sums[r];
+        }
+      }
+      for (; i < count; ++i) {
+        fetch_ahead();
+        out[i] = sum(row(i), query);
+      }
     });
   });
 }

@@ -22,11 +22,10 @@ class ByteEngine final : public Engine {
         rows_(std::move(rows)),
         count_(rows_->view().count),
         book_(*distance_, rows_->view(), plan),
-        panels_(count_, scanned_dimensions()) {
+        panels_(count_, scanned_bytes()) {
     if (book_.reduced_dimensions) full_codes_ = CodeRows(count_, distance_->dimensions());
     if (book_.guides) {
       fill_in_order(runner);
-
     } else {
       encode_all(runner, [&](int64_t i, const Encoded& point) { put_scanned(panels_, i, point); });
     }
@@ -34,6 +33,7 @@ class ByteEngine final : public Engine {
   }
 
   const char* name() const override {
+    if (book_.grid.kernels().bytes == 2) return "two-byte scan";
     return book_.reduced_dimensions ? "byte scan on principal axes" : "byte scan";
   }
 
@@ -43,10 +43,11 @@ class ByteEngine final : public Engine {
   }
 
   Pace pace(int64_t k) const override {
-    const double scan_seconds = share_scanned_ * count_ * (scanned_dimensions() + 12) * 2.5e-12;
-    const double survivors = 3 * (std::min(k, count_) + 4) + share_measured_ * count_;
-    const double answer_seconds = survivors * distance_->row_seconds() / 2;
-    return {answer_seconds + scan_seconds, answer_seconds + 8 * scan_seconds, 192,
+    const double scan_seconds = share_scanned_ * count_ * (scanned_bytes() + 12) * 2.5e-12;
+    const double row_seconds = distance_->row_seconds() / 2;
+    const double answer_seconds = (1.5 * std::min(k, count_) + 27) * row_seconds;
+    const double measuring = answer_seconds + share_measured_ * count_ * row_seconds;
+    return {measuring + scan_seconds, measuring + 8 * scan_seconds, answer_seconds, 192,
             divide_up(count_, kBlockPoints * (book_.guides ? kFanOut : 4))};
   }
 
@@ -66,8 +67,9 @@ class ByteEngine final : public Engine {
  private:
   class Screen;
 
-  int64_t scanned_dimensions() const {
-    return book_.reduced_dimensions ? book_.reduced_dimensions : distance_->dimensions();
+  int64_t scanned_bytes() const {
+    return book_.reduced_dimensions ? book_.reduced_dimensions
+                                    : distance_->dimensions() * book_.grid.kernels().bytes;
   }
 
   template <class Store>
@@ -94,7 +96,7 @@ class ByteEngine final : public Engine {
 
   void fill_in_order(Runner& runner) {
     const int guides = book_.guides;
-    CodeRows unordered(count_, scanned_dimensions());
+    CodeRows unordered(count_, scanned_bytes());
     Buffer<float> coordinates(count_ * guides);
     SpatialOrder order(count_, guides);
     encode_all(runner, [&](int64_t i, const Encoded& point) {
@@ -119,13 +121,13 @@ class ByteEngine final : public Engine {
         for (int c = 0; c < guides; ++c) boxes_.enclose(first / kBlockPoints, c, sides[c], count);
       }
     };
-    runner.run(count_, (scanned_dimensions() + 200) * kByteSeconds, fill, kBlockPoints);
+    runner.run(count_, (scanned_bytes() + 200) * kByteSeconds, fill, kBlockPoints);
   }
 
   // Learns what the boxes skip and what the screen lets through.
   void try_stored_points() {
     constexpr int64_t kQueries = 5;
-    share_measured_ = share_measured(*this, count_, rows_->view(), kQueries).median;
+    share_measured_ = share_measured(*this, count_, rows_->view(), kQueries);
     if (!book_.guides || count_ < kQueries) return;
     const Buffer<uint32_t> ids = spread_rows(count_, kQueries);
     Trial trial(rows_->view(), ids.data(), kQueries, 10);
@@ -175,15 +177,16 @@ class ByteEngine::Screen {
 
   // Without boxes to keep tight, short rows go in longer blocks.
   int64_t block_points() const {
-    return !has_boxes() && engine_.scanned_dimensions() <= 64 ? 4 * kBlockPoints : kBlockPoints;
+    return !has_boxes() && engine_.scanned_bytes() <= 64 ? 4 * kBlockPoints : kBlockPoints;
   }
   int64_t points() const { return engine_.count_; }
+  int64_t point_bytes() const { return row_bytes(engine_.rows_->view()); }
   bool has_boxes() const { return book_.guides; }
   bool refines() const { return book_.reduced_dimensions; }
 
   // The longer the rows, the less it pays to measure some just to shrink the radius.
   int64_t patience() const {
-    return refines() ? 3 : std::min<int64_t>(2 + row_bytes(engine_.rows_->view()) / 192, 24);
+    return refines() ? 3 : std::min<int64_t>(2 + point_bytes() / 192, 24);
   }
 
   void start(int64_t slot, Probe& probe) {
@@ -222,7 +225,7 @@ class ByteEngine::Screen {
   }
 
   void scan(int64_t first, int64_t end, Probe* const* probes, int64_t count) const {
-    book_.kernels.scan(engine_.panels_.view(), first, end, probes, count);
+    book_.grid.kernels().scan(engine_.panels_.view(), first, end, probes, count);
   }
 
   void identify(int64_t slot, Probe& fresh) {

@@ -14,6 +14,7 @@ struct BytePlan {
   std::vector<double> scales;
   int guides = 0;  // The first axes order the points and bound their blocks.
   // Any others span a smaller space, which is screened first.
+  bool wide = false;  // Two bytes a dimension, with no axes.
 };
 
 std::unique_ptr<Engine> make_byte_engine(std::shared_ptr<const Distance> distance,

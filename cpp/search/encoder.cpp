@@ -9,16 +9,20 @@ namespace {
 
 constexpr int64_t kSamplePoints = 512;
 
+Grid make_grid(const ByteKernels& kernels, const Sample& sample, const BytePlan& plan) {
+  return plan.wide ? Grid::wide(kernels, sample) : Grid(kernels, sample, plan.trim);
+}
+
 }  // namespace
 
 Codebook::Codebook(const Distance& distance, Rows rows, const BytePlan& plan)
     : distance(distance),
       kernels(active_table<ByteKernels>()),
       origin(choose_origin(distance, rows)),
-      grid(
+      grid(make_grid(
           kernels,
           embed_sample(distance, rows, origin.data(), std::min(kSamplePoints, 32 + rows.count / 4)),
-          plan.trim),
+          plan)),
       guides(plan.guides),
       reduced_dimensions(0),
       scales(plan.scales) {

@@ -1,15 +1,13 @@
 #include "search/engine.h"
 
-#include <numeric>
-
 #include "search/sample.h"
 
 namespace patrec {
 
-Shares share_measured(const Engine& engine, int64_t points, Rows queries, int64_t tries) {
+double share_measured(const Engine& engine, int64_t points, Rows queries, int64_t tries) {
   constexpr int64_t kPartPoints = 4096, kUsualSurvivors = 150;
   tries = std::min(tries, queries.count);
-  if (points < kPartPoints || !tries) return {};
+  if (points < kPartPoints || !tries) return 0;
   const int64_t parts = std::min(points / kPartPoints, engine.pace(10).most_parts);
   const Buffer<uint32_t> rows = spread_rows(std::min<int64_t>(queries.count, UINT32_MAX), tries);
   std::vector<double> shares(tries);
@@ -20,7 +18,7 @@ Shares share_measured(const Engine& engine, int64_t points, Rows queries, int64_
         std::max<int64_t>(0, trial.work.measured - kUsualSurvivors) * double(parts) / points;
   }
   std::sort(shares.begin(), shares.end());
-  return {std::reduce(shares.begin(), shares.end()) / tries, shares[tries / 2]};
+  return shares[tries / 2];
 }
 
 }  // namespace patrec

@@ -62,9 +62,10 @@ class Engine {
  public:
   // What a query should cost, for the scheduler.
   struct Pace {
-    double seconds;        // In a full batch,
-    double alone_seconds;  // and on its own.
-    int64_t batch;         // Queries that make a full batch.
+    double seconds;         // In a full batch,
+    double alone_seconds;   // and on its own.
+    double answer_seconds;  // Of either: what each part of the points would spend anew.
+    int64_t batch;          // Queries that make a full batch.
     int64_t most_parts;
   };
 
@@ -84,12 +85,8 @@ class Engine {
   virtual std::shared_ptr<const OwnedRows> rows(Runner& runner) const = 0;
 };
 
-struct Shares {
-  double mean = 0, median = 0;
-};
-
-// The share of an engine's points that a query has to measure, beyond the usual few. It tries up
-// to `tries` of the queries on a part of the points.
-Shares share_measured(const Engine& engine, int64_t points, Rows queries, int64_t tries);
+// The share of an engine's points that a typical query has to measure, beyond the usual few. It
+// tries up to `tries` of the queries on a part of the points.
+double share_measured(const Engine& engine, int64_t points, Rows queries, int64_t tries);
 
 }  // namespace patrec

@@ -27,10 +27,10 @@ class FloatEngine : public Engine {
     const double answer_seconds = (std::min(k, shape_.count) + 10) * distance_->row_seconds();
     if (!sweeps()) {
       const double seconds = answer_seconds + 4 * leaves_per_query_ * kLeafPoints * point_seconds;
-      return {seconds, seconds, 1, 1};
+      return {seconds, seconds, answer_seconds, 1, 1};
     }
     const double scan_seconds = shape_.count * point_seconds;
-    return {answer_seconds + scan_seconds, answer_seconds + 4 * scan_seconds, 96,
+    return {answer_seconds + scan_seconds, answer_seconds + 4 * scan_seconds, answer_seconds, 96,
             divide_up(shape_.count, kFloatBlockPoints * kFanOut)};
   }
 

@@ -31,6 +31,7 @@ class FloatScreen {
   const NormKernels& kernels() const { return kernels_; }
   int64_t block_points() const { return kFloatBlockPoints; }
   int64_t points() const { return tree_.view().count; }
+  int64_t point_bytes() const { return distance_.features() * sizeof(T); }
   bool has_boxes() const { return points() > kFloatBlockPoints; }
 
   void start(int64_t slot, Probe& probe) { start(slot, batch_.rows[slot], probe); }

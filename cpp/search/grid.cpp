@@ -35,7 +35,7 @@ Ranges trimmed_ranges(const Sample& sample, int64_t skipped) {
 }  // namespace
 
 Grid::Grid(const ByteKernels& kernels, const Sample& sample, double trim)
-    : kernels_(&kernels),
+    : kernels_(&kernels.narrow),
       centre_(round_up(sample.dimensions, 16), 0),
       dimensions_(sample.dimensions),
       allowance_(1e-5 * std::sqrt(dimensions_)) {
@@ -55,6 +55,23 @@ Grid::Grid(const ByteKernels& kernels, const Sample& sample, double trim)
     const double spare_steps = steps - (highs[j] - lows[j]) / step_;
     centre_[j] = lows[j] + (kernels.code_limit - std::round(spare_steps / 2)) * step_;
   }
+}
+
+Grid Grid::wide(const ByteKernels& kernels, const Sample& sample) {
+  Grid grid(kernels, sample, 1.0 / 128);
+  std::vector<double> radii(sample.count);
+  for (int64_t i = 0; i < sample.count; ++i) {
+    for (int64_t j = 0; j < sample.dimensions; ++j)
+      radii[i] += std::pow(sample.point(i)[j] - grid.centre_[j], 2);
+    radii[i] = std::sqrt(radii[i]);
+  }
+  std::sort(radii.begin(), radii.end());
+  const double radius = std::min(3 * radii.back(), 24 * radii[sample.count / 2]);
+  if (radius > 1e-280 && radius < 1e280) grid.step_ = radius / kWideRadius;
+  grid.inverse_step_ = 1 / grid.step_;
+  grid.kernels_ = &kernels.wide;
+  grid.allowance_ += 1e-7 * kWideRadius;
+  return grid;
 }
 
 }  // namespace patrec

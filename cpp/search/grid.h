@@ -1,4 +1,4 @@
-// Rounding points to one byte a dimension, and the two ways of storing the result.
+// Rounding points to one or two bytes a dimension, and the two ways of storing the result.
 #pragma once
 
 #include <cmath>
@@ -17,10 +17,14 @@ class Grid {
   // Spans the sample, but for the share `trim` at each end: clipped tails buy finer steps.
   Grid(const ByteKernels& kernels, const Sample& sample, double trim);
 
+  // Two-byte codes, which fill a ball around the sample's bulk instead of a box.
+  static Grid wide(const ByteKernels& kernels, const Sample& sample);
+
   double step() const { return step_; }
+  const CodeKernels& kernels() const { return *kernels_; }
 
   // Bytes that hold one point's codes, with the zeros that the kernels read after them.
-  int64_t stride() const { return round_up(centre_.size(), 64); }
+  int64_t stride() const { return round_up(centre_.size() * kernels_->bytes, 64); }
 
   Rounded round(const void* point, Dtype dtype, int8_t* codes, int8_t* query_codes) const {
     return kernels_->round(point, dtype, dimensions_, centre_.data(), inverse_step_, codes,
@@ -33,7 +37,7 @@ class Grid {
   }
 
  private:
-  const ByteKernels* kernels_ = nullptr;
+  const CodeKernels* kernels_ = nullptr;
   Buffer<double> centre_;
   int64_t dimensions_ = 0;
   double step_ = 1, inverse_step_ = 1, allowance_ = 0;
@@ -43,8 +47,8 @@ class Grid {
 class CodeRows {
  public:
   CodeRows() = default;
-  CodeRows(int64_t count, int64_t dimensions)
-      : groups_(divide_up(dimensions, 4)), bytes_(count * 4 * (groups_ + 1)) {}
+  CodeRows(int64_t count, int64_t code_bytes)
+      : groups_(divide_up(code_bytes, 4)), bytes_(count * 4 * (groups_ + 1)) {}
 
   void put(int64_t i, int32_t bias, const int8_t* codes) {
     std::memcpy(row(i), &bias, 4);
@@ -63,9 +67,9 @@ class CodeRows {
 class CodePanels {
  public:
   CodePanels() = default;
-  CodePanels(int64_t count, int64_t dimensions)
+  CodePanels(int64_t count, int64_t code_bytes)
       : count_(count),
-        groups_(divide_up(dimensions, 4)),
+        groups_(divide_up(code_bytes, 4)),
         bytes_(divide_up(count, kPanelPoints) * panel_bytes()) {
     std::fill_n(bytes_.data() + bytes_.size() - panel_bytes(), panel_bytes(), 0);
   }

@@ -8,7 +8,6 @@ namespace patrec {
 namespace {
 
 constexpr int64_t kFewestFeatures = 48;
-constexpr int64_t kCachedBytes = 512 << 10;
 constexpr uint32_t kFirstRow = 0;
 
 class RoughPass {
@@ -70,23 +69,13 @@ void rule_out_in_floats(const Distance& distance, Rows rows, Batch& batch, std::
   if (!candidates) return;
   batch.work.measured += candidates;
 
-  // Where queries share many candidates, go through the rows a cacheful at a time. Candidates come
-  // in the order of their rows, unless the points were reordered; the last run takes all the rest.
-  const bool shared = candidates > 2 * rows.count;
-  const int64_t run = shared ? std::max(kCachedBytes / row_bytes(rows),
-                                        8 * rows.count * std::ssize(slots) / candidates)
-                             : rows.count;
   RoughPass pass(distance, rows, batch);
-  Buffer<int64_t> done(slots.size(), 0);
-  for (int64_t first = 0; first < rows.count; first += run)
-    for (size_t i = 0; i < slots.size(); ++i) {
-      Slot& slot = slots[i];
-      if (!worthwhile(slot)) continue;
-      int64_t end = done[i];
-      while (end < slot.count && slot.positions[end] < first + run) ++end;
-      if (end > done[i]) pass.bound(slot, done[i], end);
-      done[i] = end;
-    }
+  visit_by_cacheful(
+      slots.size(), rows.count, row_bytes(rows),
+      [&](int64_t i) {
+        return std::span(slots[i].positions, worthwhile(slots[i]) ? slots[i].count : 0);
+      },
+      [&](int64_t i, int64_t begin, int64_t end) { pass.bound(slots[i], begin, end); });
   const auto keep = active_table<SelectionKernels>().keep;
   for (Slot& slot : slots)
     if (worthwhile(slot)) keep(slot, kBelowAllKeys, pass.limit(slot));

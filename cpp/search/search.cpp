@@ -137,7 +137,9 @@ Division divide_work(std::span<const Segment> segments, int64_t queries, int64_t
     };
     const int64_t threads = runner.threads_for(seconds(queries));
     // Split the queries while batches stay worthwhile, and the points after that.
-    const int64_t full = std::clamp<int64_t>(kMostBatchNeighbours / neighbours, 1, pace.batch);
+    const int64_t answerable = kLongestBlockSeconds / 1.5 / pace.answer_seconds;
+    const int64_t full =
+        std::clamp<int64_t>(std::min(kMostBatchNeighbours / neighbours, answerable), 1, pace.batch);
     const int64_t batches =
         std::min(round_up(divide_up(queries, full), threads), divide_up(4 * queries, full));
     const int64_t batch = std::min({full, queries, round_up(divide_up(queries, batches), 6)});

@@ -1,7 +1,7 @@
 // Runs a batch of queries over blocks of points, so that each block is read once for all of them.
 //
 // A Screen holds one batch's state for one engine:
-//   int64_t block_points(), points()
+//   int64_t block_points(), points(), point_bytes()
 //   void start(slot, Probe&)               readies a query
 //   void set_limits(slot, radius, Probe&)  for points that could lie within `radius`
 //   bool has_boxes()
@@ -33,7 +33,39 @@ struct Slot : Probe {
   int64_t deferred;
   int64_t settle_at;
   Nearest* nearest;
+  float likely_limit;          // Candidates up to this key are measured next:
+  std::span<uint32_t> picked;  // these,
+  double* distances;           // with the results here.
 };
+
+// Calls visit(i, begin, end) on runs that cover each list(i), a span of rows. Where the lists share
+// many rows, it goes through the rows a cacheful at a time. Lists come in the order of their rows,
+// unless the points were reordered; the last run takes all the rest.
+template <class List, class Visit>
+void visit_by_cacheful(int64_t lists, int64_t rows, int64_t row_bytes, List list, Visit visit) {
+  constexpr int64_t kCachedBytes = 512 << 10, kShortestRun = 16;
+  int64_t total = 0;
+  for (int64_t i = 0; i < lists; ++i) total += list(i).size();
+  const int64_t run = total > 2 * rows
+                          ? std::max(kCachedBytes / row_bytes, kShortestRun * rows * lists / total)
+                          : rows;
+  if (run >= rows) {
+    for (int64_t i = 0; i < lists; ++i)
+      if (const int64_t size = list(i).size()) visit(i, 0, size);
+    return;
+  }
+  Buffer<int64_t> done(lists, 0);
+  for (int64_t first = 0; first < rows; first += run)
+    for (int64_t i = 0; i < lists; ++i) {
+      const std::span<uint32_t> own = list(i);
+      int64_t end = done[i];
+      while (end < std::ssize(own) && own[end] < first + run) ++end;
+      // Kernels take rows eight at a time.
+      end = std::min<int64_t>(round_up(end, 8), own.size());
+      if (end > done[i]) visit(i, done[i], end);
+      done[i] = end;
+    }
+}
 
 // Room for keys and positions. A thread keeps it for its next sweep, since fresh pages would cost a
 // short one more than its search.
@@ -103,12 +135,14 @@ class Sweep {
     } else {
       for (int64_t block = first_block_; block < end_block_; ++block) visit(block, batch_.count);
     }
-    for (Slot& slot : slots_) settle(slot);
-    screen_.rule_out(slots_);
-    for (Slot& slot : slots_) {
-      measure(slot, kNoLimit);
-      batch_.deliver(slot.number, slot.nearest->answer(batch_.sorter));
+    if (screen_.refines()) {
+      for (Slot& slot : slots_) settle(slot);
+    } else {
+      sift(slots_);
     }
+    screen_.rule_out(slots_);
+    measure_all(slots_);
+    for (Slot& slot : slots_) batch_.deliver(slot.number, slot.nearest->answer(batch_.sorter));
   }
 
  private:
@@ -197,7 +231,7 @@ class Sweep {
 
   void settle(Slot& slot) {
     const int64_t promising = 3 * k_ + 4;
-    if (!screen_.refines() || slot.deferred || slot.count <= 2 * promising) return sift(slot);
+    if (!screen_.refines() || slot.deferred || slot.count <= 2 * promising) return sift({&slot, 1});
     // Refining is costly, so the most promising go first, and their radius thins the rest.
     const float cut = selection_.kth_key(slot.keys, slot.count, promising, scratch_.data());
     Probe rest = slot;
@@ -206,44 +240,69 @@ class Sweep {
     std::copy_n(slot.keys, slot.count, rest.keys);
     std::copy_n(slot.positions, slot.count, rest.positions);
     slot.count = selection_.pick(rest, cut, slot.positions);
-    sift(slot);
+    sift({&slot, 1});
     selection_.keep(rest, cut, slot.limit);
     std::copy_n(rest.positions, rest.count, slot.positions + slot.count);
     slot.count += rest.count;
-    sift(slot);
+    sift({&slot, 1});
   }
 
   // Measures only the candidates that will probably shrink the radius. The others wait, since a
   // later radius rules most of them out for nothing.
-  void sift(Slot& slot) {
-    if (slot.count == slot.deferred) return;
+  void sift(std::span<Slot> slots) {
+    for (Slot& slot : slots)
+      slot.likely_limit = slot.count == slot.deferred ? kBelowAllKeys : identify(slot);
+    measure_likely(slots);
+    for (Slot& slot : slots) {
+      if (slot.likely_limit == kBelowAllKeys) continue;
+      selection_.keep(slot, slot.likely_limit, screen_.kept_limit(slot.number));
+      if (slot.count > most_deferred_) {
+        screen_.rule_out({&slot, 1});
+        measure_all({&slot, 1});
+      }
+      slot.deferred = slot.count;
+      slot.settle_at = slot.count + most_fresh_;
+    }
+  }
+
+  // Takes in the fresh candidates, and returns the key up to which they are worth measuring now.
+  float identify(Slot& slot) {
     Probe fresh = slot;
     fresh.keys += slot.deferred, fresh.positions += slot.deferred, fresh.count -= slot.deferred;
     screen_.identify(slot.number, fresh);
     slot.count = slot.deferred + fresh.count;
-    float likely = screen_.likely_limit(slot.number);
-    if (slot.count > k_)
-      likely = std::min(likely, selection_.kth_key(slot.keys, slot.count, k_, scratch_.data()));
-    measure(slot, likely);
-    selection_.keep(slot, likely, screen_.kept_limit(slot.number));
-    if (slot.count > most_deferred_) {
-      screen_.rule_out({&slot, 1});
-      measure(slot, kNoLimit);
-      slot.count = 0;
-    }
-    slot.deferred = slot.count;
-    slot.settle_at = slot.count + most_fresh_;
+    const float likely = screen_.likely_limit(slot.number);
+    if (slot.count <= k_) return likely;
+    return std::min(likely, selection_.kth_key(slot.keys, slot.count, k_, scratch_.data()));
   }
 
-  void measure(Slot& slot, float limit) {
-    if (!slot.count) return;
-    const auto [distances, ids] = slot.nearest->room(slot.count);
-    const int64_t count = selection_.pick(slot, limit, ids);
-    if (!count) return;
-    screen_.measure(slot.number, ids, count, distances);
-    batch_.work.measured += count;
-    slot.nearest->admit(count, batch_.sorter);
-    screen_.set_limits(slot.number, slot.nearest->radius(), slot);
+  void measure_all(std::span<Slot> slots) {
+    for (Slot& slot : slots) slot.likely_limit = kNoLimit;
+    measure_likely(slots);
+    for (Slot& slot : slots) slot.count = 0;
+  }
+
+  void measure_likely(std::span<Slot> slots) {
+    for (Slot& slot : slots) {
+      slot.picked = {};
+      if (!slot.count || slot.likely_limit == kBelowAllKeys) continue;
+      const auto [distances, ids] = slot.nearest->room(slot.count);
+      slot.picked = {ids, size_t(selection_.pick(slot, slot.likely_limit, ids))};
+      slot.distances = distances;
+    }
+    visit_by_cacheful(
+        slots.size(), screen_.points(), screen_.point_bytes(),
+        [&](int64_t i) { return slots[i].picked; },
+        [&](int64_t i, int64_t begin, int64_t end) {
+          const Slot& slot = slots[i];
+          screen_.measure(slot.number, &slot.picked[begin], end - begin, slot.distances + begin);
+        });
+    for (Slot& slot : slots) {
+      if (slot.picked.empty()) continue;
+      batch_.work.measured += slot.picked.size();
+      slot.nearest->admit(slot.picked.size(), batch_.sorter);
+      screen_.set_limits(slot.number, slot.nearest->radius(), slot);
+    }
   }
 
   Screen& screen_;

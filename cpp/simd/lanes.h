@@ -111,6 +111,20 @@ PATREC_INLINE void store_bytes(void* to, I32 v) {
 #endif
 }
 
+// Combines each two neighbouring lanes of a, and then those of b.
+template <class Combine>
+PATREC_INLINE F64 join_neighbours(F64 a, F64 b, Combine combine) {
+#if defined(PATREC_AVX512)
+  return combine(__builtin_shufflevector(a, b, 0, 2, 4, 6, 8, 10, 12, 14),
+                 __builtin_shufflevector(a, b, 1, 3, 5, 7, 9, 11, 13, 15));
+#elif defined(PATREC_AVX2)
+  return combine(__builtin_shufflevector(a, b, 0, 2, 4, 6),
+                 __builtin_shufflevector(a, b, 1, 3, 5, 7));
+#else
+  return combine(F64{a[0], b[0]}, F64{a[1], b[1]});
+#endif
+}
+
 // Folds the lanes into one with an associative function of two vectors.
 template <class V, class Combine>
 PATREC_INLINE auto fold(V v, Combine combine) {

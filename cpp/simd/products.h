@@ -34,6 +34,24 @@ constexpr int kCodeLimit = 64, kCodeOffset = 64;  // pmaddubsw would saturate on
 constexpr int kCodeLimit = 128, kCodeOffset = 0;
 #endif
 
+// Adds to each lane of `sum` the dot product of the two int16 in that lane of the other two.
+PATREC_INLINE I32 dot_shorts(I32 sum, I32 a, I32 b) {
+#if defined(PATREC_AVX512)
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+#elif defined(PATREC_AVX2)
+  return sum + I32(_mm256_madd_epi16(__m256i(a), __m256i(b)));
+#elif defined(__x86_64__)
+  return sum + I32(_mm_madd_epi16(__m128i(a), __m128i(b)));
+#elif defined(__aarch64__)
+  const int16x8_t x = int16x8_t(a), y = int16x8_t(b);
+  return sum + I32(vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y)));
+#else
+  const auto low = [](I32 v) { return I32(U32(v) << 16) >> 16; };
+  return sum + low(a) * low(b) + (a >> 16) * (b >> 16);
+#endif
+}
+
 // Adds to each lane of `sum` the dot product of the four bytes in that lane of the other two.
 PATREC_INLINE I32 dot_bytes(I32 sum, I32 offset_codes, I32 codes) {
 #if defined(PATREC_AVX512)
@@ -47,18 +65,10 @@ PATREC_INLINE I32 dot_bytes(I32 sum, I32 offset_codes, I32 codes) {
   return I32(vdotq_s32(int32x4_t(sum), int8x16_t(offset_codes), int8x16_t(codes)));
 #else
   using I16 = Vec<int16_t>;
-  const auto even = [](I32 v) { return I16(Vec<uint16_t>(v) << 8) >> 8; };
-  const auto odd = [](I32 v) { return I16(v) >> 8; };
-  const auto dot_pairs = [](I16 a, I16 b) {
-#if defined(__x86_64__)
-    return I32(_mm_madd_epi16(__m128i(a), __m128i(b)));
-#else
-    const I32 products = I32(a * b);
-    return (I32(U32(products) << 16) >> 16) + (products >> 16);
-#endif
-  };
-  return sum + dot_pairs(even(offset_codes), even(codes)) +
-         dot_pairs(odd(offset_codes), odd(codes));
+  const auto even = [](I32 v) { return I32(I16(Vec<uint16_t>(v) << 8) >> 8); };
+  const auto odd = [](I32 v) { return I32(I16(v) >> 8); };
+  return dot_shorts(dot_shorts(sum, even(offset_codes), even(codes)), odd(offset_codes),
+                    odd(codes));
 #endif
 }
 

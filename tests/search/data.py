@@ -4,7 +4,7 @@ import numpy as np
 
 from patrec import NeighborIndex
 from patrec._scheduler import Schedule
-from patrec.search import _axes, _stores
+from patrec.search import _axes, _runs, _stores
 
 KINDS = {
     "gaussian": lambda rng, n, d: rng.normal(size=(n, d)),
@@ -35,6 +35,11 @@ def draw(kind, points, queries, features, dtype=np.float64, seed=0):
     return values[~is_query], values[is_query]
 
 
+class _Fixed(_runs.Run):
+    def engine_for(self, Q, k, threads):
+        return self.segment
+
+
 def under_every_engine(X, metric="euclidean", **params):
     """Yield an index of X under each engine and plan that the planner could pick."""
     index = NeighborIndex(X, metric, **params)
@@ -42,7 +47,7 @@ def under_every_engine(X, metric="euclidean", **params):
     distance, segment = store._distance, store._runs[0].segment
     segments = [segment, segment.with_floats(schedule)]
     if segment.suits_bytes:
-        segments.append(segment.with_bytes(schedule, 0.1))
+        segments += [segment.with_bytes(schedule, 0.1), segment.with_two_bytes(schedule)]
         sample, _ = _axes.standardise(distance.embed(segment.sample(300, schedule)))
         if sample.any():
             axes = _axes.principal_axes(sample, distance.dimensions // 2)
@@ -52,7 +57,7 @@ def under_every_engine(X, metric="euclidean", **params):
                 segments.append(segment.with_bytes(schedule, 0, *plan, len(guides[0])))
             segments.append(segment.with_bytes(schedule, 0, *reduced, 0))
     for segment in segments:
-        index._store = _stores.EngineStore(distance, store._empty, [_stores._Run(segment, np.inf)])
+        index._store = _stores.EngineStore(distance, store._empty, [_Fixed(segment, distance)])
         yield index
 
 

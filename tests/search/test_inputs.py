@@ -204,7 +204,9 @@ def test_an_index_takes_at_most_half_again_its_data(kind, features, dtype):
     X, _ = draw(kind, 20000, 0, features, dtype)
     index = NeighborIndex(X)
     assert index.nbytes <= 1.5 * X.nbytes
-    index._store._tune_if_due(10**9, None)
+    for run in index._store._runs:
+        run.budget = 0 if run.untuned else np.inf
+    index.query(X[:1])
     assert index.nbytes <= 1.5 * X.nbytes
 
 

@@ -8,8 +8,6 @@ from hypothesis.extra.numpy import arrays
 
 import patrec
 from patrec import reference
-from patrec._scheduler import Schedule
-from patrec.search import _planner
 from tests.search.data import KINDS, assert_same, draw, under_every_engine
 
 DTYPES = [np.float32, np.float64, np.uint8]
@@ -71,7 +69,7 @@ def test_answers_survive_the_planner(threads, kind, features):
     X, Q = draw(kind, 12000, 700, features, np.float32)
     index = patrec.NeighborIndex(X, threads=threads)
     for run in index._store._runs:
-        run.due = min(run.due, 0) if run.due < np.inf else np.inf
+        run.budget = 0 if run.untuned else np.inf
     distances, indices = index.query(Q, 4, threads=threads)
     assert_same((distances[::50], indices[::50]), reference.NeighborIndex(X).query(Q[::50], 4))
 
@@ -125,22 +123,43 @@ def test_scales_and_strays_do_not_defeat_the_tree(isa, metric, params, dtype, tr
     assert survivors(index, np.delete(Q, Q.argmax() // Q.shape[1], axis=0)) < 30
 
 
+def engine_for(index, Q, k):
+    return index._store._runs[0].engine_for(Q, k, None).engine
+
+
 def test_a_batch_far_outside_the_data_takes_floats(threads):
     X, Q = draw("gaussian", 20_000, 600, 64, np.float32)
-    index, schedule = patrec.NeighborIndex(X), Schedule(None, None)
-    segment = index._store._runs[0].segment
-    assert _planner.engine_for_batch(segment, Q, 3, schedule).engine == "byte scan"
-    assert _planner.engine_for_batch(segment, Q + 10, 3, schedule).engine == "float scan"
-    found = [part[:9] for part in index.query(Q + 10, 3, threads=threads)]
-    assert_same(found, reference.NeighborIndex(X).query(Q[:9] + 10, 3))
+    assert engine_for(patrec.NeighborIndex(X), Q, 3) == "byte scan"
+    index = patrec.NeighborIndex(X)
+    assert engine_for(index, Q + 1000, 3) == "float scan"
+    found = [part[:9] for part in index.query(Q + 1000, 3, threads=threads)]
+    assert_same(found, reference.NeighborIndex(X).query(Q[:9] + 1000, 3))
+    assert engine_for(index, Q, 3) != "float scan"
+
+
+def test_a_batch_with_heavy_tails_takes_two_bytes(threads):
+    values = np.random.default_rng(0).standard_t(2, (9000, 200))
+    X, Q = values[:8000], values[8000:]
+    index = patrec.NeighborIndex(X)
+    assert engine_for(index, Q, 3) == "two-byte scan"
+    found = [part[:20] for part in index.query(Q, 3, threads=threads)]
+    assert_same(found, reference.NeighborIndex(X).query(Q[:20], 3))
+    assert index.nbytes < 1.5 * X.nbytes
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_long_rows_that_many_queries_share(isa, dtype):
+    X, Q = draw("gaussian", 500, 40, 700, dtype)
+    expected = reference.NeighborIndex(X).query(Q, 300)
+    for index in under_every_engine(X):
+        assert_same(index.query(Q, 300, threads=1), expected)
 
 
 @pytest.mark.parametrize(("k", "engine"), [(1, "tree"), (5, "byte scan")])
 def test_a_batch_among_few_points_takes_the_engine_for_its_k(isa, k, engine):
     X, Q = draw("gaussian", 70, 200, 20, np.float32)
     index = patrec.NeighborIndex(X)
-    segment = index._store._runs[0].segment
-    assert _planner.engine_for_batch(segment, Q, k, Schedule(None, None)).engine == engine
+    assert engine_for(index, Q, k) == engine
     assert_same(index.query(Q, k), reference.NeighborIndex(X).query(Q, k))
 
 

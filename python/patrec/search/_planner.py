@@ -17,19 +17,18 @@ from . import _axes
 Choice = TypeVar("Choice")
 
 _SAMPLE, _PROBES, _K = 2048, 48, 11
-_FEWEST_POINTS, _WIDE_FEATURES = 512, 14
-_QUICK_TRIM = 1 / 512
-_TRIMS = (0, _QUICK_TRIM, 1 / 128, 1 / 32)
+FEWEST_POINTS = 512
+QUICK_TRIM = 1 / 512
+_TRIMS = (0, QUICK_TRIM, 1 / 128, 1 / 32)
 _REDUCED_DIMENSIONS = (12, 16, 24, 32, 48, 64, 96, 128)
 _WORTHWHILE = 0.9
-FEWEST_IN_A_BATCH, _BATCH_PROBES, _SECONDS_WORTH_A_CHECK = 64, 8, 1e-3
-_QUERY_COST = 1e-6  # What any query of the byte engine costs.
+QUERY_COST = 1e-6  # What any query of the byte engine costs.
 
 
 class _Plan(NamedTuple):
     """The arguments of `Segment.with_bytes`."""
 
-    trim: float = _QUICK_TRIM
+    trim: float = QUICK_TRIM
     axes: NDArray[np.int8] | None = None
     scales: NDArray[np.float64] | None = None
     guides: int = 0
@@ -45,13 +44,18 @@ class _Forecast(NamedTuple):
         return self.screening + self.measuring
 
 
-def queries_to_repay(segment: core.Segment, distance: core.Distance) -> float:
-    """How many queries in a batch cost as much as choosing and building a better engine."""
-    if segment.distinct < _FEWEST_POINTS or not segment.suits_bytes:
+def planning_seconds(segment: core.Segment, distance: core.Distance) -> float:
+    """What it costs to choose and build a better engine; infinite where there is none."""
+    if segment.distinct < FEWEST_POINTS or not segment.suits_bytes:
         return np.inf
     dimensions = distance.dimensions
-    planning = 3e-3 + 6e-5 * dimensions + segment.distinct * (2e-7 + 1e-9 * dimensions)
-    return planning / max(segment.query_seconds - 0.7 * _QUERY_COST, 0.1 * _QUERY_COST)
+    return 2e-3 + 5e-5 * dimensions + segment.distinct * (8e-8 + 2e-9 * dimensions)
+
+
+def most_saving(segment: core.Segment) -> float:
+    """What a better engine could save a query. None skips the first few hundred points."""
+    scan = segment.query_seconds - segment.answer_seconds
+    return max(scan * (1 - FEWEST_POINTS / segment.distinct), 0.1 * QUERY_COST)
 
 
 def best_engine(segment: core.Segment, distance: core.Distance, schedule: Schedule) -> core.Segment:
@@ -65,32 +69,8 @@ def best_engine(segment: core.Segment, distance: core.Distance, schedule: Schedu
         floats = segment.with_floats(schedule) if has_bytes else segment
         if trials.float_cost(floats) < best.cost:
             return floats
-    unchanged = has_bytes and best.plan.axes is None and best.plan.trim == _QUICK_TRIM
+    unchanged = has_bytes and best.plan.axes is None and best.plan.trim == QUICK_TRIM
     return segment if unchanged else segment.with_bytes(schedule, *best.plan)
-
-
-def engine_for_batch(segment: core.Segment, Q: NDArray, k: int, schedule: Schedule) -> core.Segment:
-    """An engine that only this batch repays, or else the segment's own."""
-    if "byte" not in segment.engine:
-        # Floats find the one nearest of few points sooner, and bytes find several.
-        few = segment.distinct < _FEWEST_POINTS and segment.distinct <= len(Q)
-        wide = Q.shape[1] >= _WIDE_FEATURES and segment.suits_bytes
-        if not (k > 1 and few and wide):
-            return segment
-        own, segment = segment, segment.with_bytes(schedule, _QUICK_TRIM)
-        return own if _floats_suit(segment, Q, schedule) else segment
-    return segment.with_floats(schedule) if _floats_suit(segment, Q, schedule) else segment
-
-
-def _floats_suit(segment: core.Segment, Q: NDArray, schedule: Schedule) -> bool:
-    """Queries far outside the data pass the byte screen. For many of those, floats are quicker."""
-    if len(Q) * segment.query_seconds < _SECONDS_WORTH_A_CHECK:
-        return False
-    tried = Q[:: len(Q) // _BATCH_PROBES].copy()
-    features, row_bytes = Q.shape[1], max(Q[0].nbytes, 4 * Q.shape[1])
-    with_bytes = segment.share_measured(tried, schedule) * _measuring_cost(row_bytes)
-    with_floats = _float_pair_cost("float scan", row_bytes) + (1e-7 + 2e-9 * features) / len(Q)
-    return with_floats < with_bytes
 
 
 class _Trials:
@@ -126,21 +106,21 @@ class _Trials:
 
         best = self._forecast(guided)
         sizes = [size for size in sizes if size <= len(axes)]
-        if sizes and best.screening > 4 * _QUERY_COST + best.measuring / 2:
+        if sizes and best.screening > 4 * QUERY_COST + best.measuring / 2:
             best = _better(best, _descend(sizes, max(0, len(sizes) - 2), on_axes))
         return best
 
     def floats_have_a_chance(self, best: _Forecast) -> bool:
         if best.plan.guides:
-            tiny_scan = best.screening < 1.3 * _QUERY_COST and self._dimensions <= 32
+            tiny_scan = best.screening < 1.5 * QUERY_COST and self._dimensions <= 64
             return tiny_scan or best.measuring > 2 * best.screening + 3e-8 * self._dimensions
-        return best.cost > self._points * _float_pair_cost("float scan", self._row_bytes)
+        return best.cost > self._points * float_pair_cost("float scan", self._row_bytes)
 
     def float_cost(self, segment: core.Segment) -> float:
         probes = self._probes[::4].copy()
         screened, _, _ = segment.count_work(probes, np.full(len(probes), np.inf), _K)
-        scan = screened / len(probes) * _float_pair_cost(segment.engine, self._row_bytes)
-        return 0.7 * _QUERY_COST + 8e-9 * self._dimensions + scan
+        scan = screened / len(probes) * float_pair_cost(segment.engine, self._row_bytes)
+        return 0.7 * QUERY_COST + 8e-9 * self._dimensions + scan
 
     def _forecast(self, plan: _Plan) -> _Forecast:
         """Count a plan's work on the sample, given the true radii, and scale it up."""
@@ -153,8 +133,8 @@ class _Trials:
         width = (0 if plan.axes is None else len(plan.axes) - plan.guides) or self._dimensions
         scan = scanned * (width + 12) * 2.5e-12
         refining = self._points * refined * (1.2e-8 + 4e-11 * self._dimensions)
-        measuring = self._points * measured * _measuring_cost(self._row_bytes)
-        return _Forecast(plan, _QUERY_COST + scan + refining, measuring)
+        measuring = self._points * measured * measuring_cost(self._row_bytes)
+        return _Forecast(plan, QUERY_COST + scan + refining, measuring)
 
     def _could_gain_from_axes(self, sample: NDArray[np.float32], unit: float) -> bool:
         """Axes help where few of them hold the variance, or neighbours are unusually near."""
@@ -165,11 +145,11 @@ class _Trials:
         return near < typical / 2 or _axes.effective_dimensions(sample) < self._dimensions / 3
 
 
-def _float_pair_cost(engine: str, row_bytes: int) -> float:
+def float_pair_cost(engine: str, row_bytes: int) -> float:
     return 3e-10 + (1.2e-11 if engine == "tree" else 4e-12) * row_bytes
 
 
-def _measuring_cost(row_bytes: int) -> float:
+def measuring_cost(row_bytes: int) -> float:
     return 7e-9 + 2e-11 * row_bytes
 
 

@@ -11,11 +11,11 @@ from .._core import search as core
 from .._metrics import LARGEST_VALUE, Metric
 from .._progress import Progress
 from .._scheduler import Schedule
-from . import _planner
 from ._inputs import Neighbours, RadiusNeighbours, nothing_within
 from ._matrix_index import MatrixIndex
+from ._runs import FEWEST_IN_A_BATCH, Run
 
-_LONE_QUERY_WEIGHT = 8  # A query on its own costs about as much as this many in a batch.
+_NEIGHBOURS_IN_A_RADIUS = 10  # A guess, for choosing an engine.
 _FEWEST_SIGNS = 16
 _KERNEL_FORMS = {
     "linear": "euclidean",
@@ -25,30 +25,20 @@ _KERNEL_FORMS = {
 }
 
 
-class _Run:
-    """A segment, and how many more queries it takes to repay a better engine."""
-
-    __slots__ = ("due", "segment")
-
-    def __init__(self, segment: core.Segment, due: float) -> None:
-        self.segment, self.due = segment, due
-
-
-def _new_runs(distance: core.Distance, points: NDArray, schedule: Schedule) -> list[_Run]:
-    runs = []
-    for start in range(0, len(points), core.MOST_SEGMENT_POINTS):
-        segment = core.Segment(distance, points[start : start + core.MOST_SEGMENT_POINTS], schedule)
-        runs.append(_Run(segment, _planner.queries_to_repay(segment, distance)))
-    return runs
+def _new_runs(distance: core.Distance, points: NDArray, schedule: Schedule) -> list[Run]:
+    most = core.MOST_SEGMENT_POINTS
+    return [
+        Run(core.Segment(distance, points[start : start + most], schedule), distance)
+        for start in range(0, len(points), most)
+    ]
 
 
 class EngineStore:
     """Runs of points, each at least twice as long as the next, under compiled engines."""
 
-    def __init__(self, distance: core.Distance, empty: NDArray, runs: Sequence[_Run] = ()) -> None:
+    def __init__(self, distance: core.Distance, empty: NDArray, runs: Sequence[Run] = ()) -> None:
         self._distance, self._empty, self._runs = distance, empty, runs
-        self._waiting = [run for run in runs if run.due < np.inf]
-        self._chain = core.Chain([run.segment for run in runs])
+        self._link()
         self.count = len(self._chain)
 
     @property
@@ -75,15 +65,8 @@ class EngineStore:
     def nearest(
         self, Q: NDArray, k: int, leave_out_self: bool, threads: int | None, progress: Progress
     ) -> Neighbours:
-        if self._waiting:
-            self._tune_if_due(len(Q), threads)
-        chain, schedule = self._chain, Schedule(threads, progress)
-        if len(Q) >= _planner.FEWEST_IN_A_BATCH and not leave_out_self:
-            quietly = Schedule(threads, None)
-            chain = core.Chain(
-                [_planner.engine_for_batch(run.segment, Q, k, quietly) for run in self._runs]
-            )
-        return chain.nearest(Q, k, leave_out_self, schedule)
+        chain = self._chain_for(Q, k + leave_out_self, threads)
+        return chain.nearest(Q, k, leave_out_self, Schedule(threads, progress))
 
     def within(
         self,
@@ -93,26 +76,21 @@ class EngineStore:
         threads: int | None,
         progress: Progress,
     ) -> RadiusNeighbours:
-        if self._waiting:
-            self._tune_if_due(len(Q), threads)
-        return self._chain.within(Q, radii, leave_out_self, Schedule(threads, progress))
+        chain = self._chain_for(Q, _NEIGHBOURS_IN_A_RADIUS, threads)
+        return chain.within(Q, radii, leave_out_self, Schedule(threads, progress))
 
-    def _tune_if_due(self, queries: int, threads: int | None) -> None:
+    def _link(self) -> None:
+        self._untuned = any(run.untuned for run in self._runs)
+        self._segments = [run.segment for run in self._runs]
+        self._chain = core.Chain(self._segments)
+
+    def _chain_for(self, Q: NDArray, k: int, threads: int | None) -> core.Chain:
         """Threads may race here. At worst one tunes again, and every engine answers alike."""
-        for run in self._waiting:
-            run.due -= queries + _LONE_QUERY_WEIGHT
-            if run.due <= 0:
-                run.due = np.inf
-                try:
-                    schedule = Schedule(threads, None)
-                    run.segment = _planner.best_engine(run.segment, self._distance, schedule)
-                except MemoryError:
-                    continue  # The engine in place needs no more.
-                except BaseException:
-                    run.due = 0
-                    raise
-                self._chain = core.Chain([run.segment for run in self._runs])
-                self._waiting = [other for other in self._waiting if other is not run]
+        if len(Q) < FEWEST_IN_A_BATCH and not (self._untuned and len(Q)):
+            return self._chain
+        segments = [run.engine_for(Q, k, threads) for run in self._runs]
+        self._link()
+        return self._chain if segments == self._segments else core.Chain(segments)
 
 
 class KernelStore:
