@@ -8,10 +8,11 @@ import json
 import re
 from itertools import groupby
 from pathlib import Path
+from statistics import median
 
 import matplotlib.pyplot as plt
 
-from bench.report import duration, fastest_peer, peak_share, ratio
+from bench.report import duration, fastest_peer, ratio, remarks
 
 ROOT = Path(__file__).parents[1]
 HEADLINES = {
@@ -19,6 +20,12 @@ HEADLINES = {
     "search_token_vectors[distilgpt2]": "10-NN among DistilGPT2's token vectors",
     "search_gaussian_noise[784]": "10-NN in Gaussian noise, 784 features",
     "search_a_million_3d_points[float32]": "10-NN among a million 3-D points",
+    "predict_one_row[5000-64-array]": "`KNeighborsClassifier.predict` of one row",
+    "rbf[70-float32-4]": "RBF kernel, 5000 by 5000, 70 float32 features",
+    "mahalanobis_matrix[whitening-float64]": "Mahalanobis distances, 2000 by 2000, 60 features",
+    "class_means[full-40000-40-8-float32]": "Gaussian classes, fit and predict, 40,000 by 40",
+    "trap_page[False-2-600]": "trapping a 600 dpi page",
+    "apply_5x5[12MP]": "a 5x5 patch table on 12 megapixels",
 }
 
 
@@ -40,16 +47,6 @@ def times(value):
 
 def table(heads, lines):
     return "\n".join(f"| {' | '.join(line)} |" for line in [heads, ["---"] * len(heads), *lines])
-
-
-def remarks(row):
-    notes = []
-    if "limit" in row:
-        notes.append(f"{row['seconds'] / row['limit'][1]:.2f}x the time of {row['limit'][0]}")
-    if share := peak_share(row):
-        notes.append(f"{share:.0%} of the int8 peak")
-    notes += [f"{name} {value}" for name, value in row.get("quality", {}).items()]
-    return "; ".join(notes)
 
 
 def results(rows, others):
@@ -76,6 +73,22 @@ def results(rows, others):
         heads = ["row", "patrec", "fastest peer", "ratio", "target", *runs, "peak MB", "remarks"]
         sections.append(f"### {area}\n\n{table(heads, lines)}")
     return "\n\n".join(sections)
+
+
+def summary(rows):
+    ratios = [ratio(row) for row in rows.values()]
+    return (
+        f"Of {len(ratios)} rows, {sum(r >= 2 for r in ratios)} are at least twice as fast as their "
+        f"fastest peer and {sum(r < 1 for r in ratios)} are slower than it. "
+        f"The median is {times(median(ratios))}."
+    )
+
+
+def figures(path):
+    """What is measured without a peer."""
+    notes = (run["extra_info"] for run in json.loads(path.read_text())["benchmarks"])
+    lines = [note["figure"] for note in notes if "figure" in note]
+    return f"### Without a peer\n\n{table(['what', 'measured'], lines)}"
 
 
 def headline(rows):
@@ -118,8 +131,10 @@ def main():
     options = parser.parse_args()
     rows = read_rows(options.all_threads)
     others = {"1 thread": read_rows(options.one_thread), "AVX2": read_rows(options.avx2)}
-    fill(ROOT / "docs" / "benchmarks.md", results(rows, others))
-    fill(ROOT / "README.md", headline(rows))
+    chart = "![Every row's ratio, by area](images/benchmarks.png)"
+    parts = summary(rows), chart, results(rows, others), figures(options.all_threads)
+    fill(ROOT / "docs" / "benchmarks.md", "\n\n".join(parts))
+    fill(ROOT / "README.md", f"{headline(rows)}\n\n{summary(rows)}")
     draw_chart(rows, ROOT / "docs" / "images" / "benchmarks.png")
 
 

@@ -19,6 +19,15 @@ def duration(seconds):
     return f"{seconds / (size or 1e-6):.3g} {unit}"
 
 
+def remarks(row):
+    notes = [row["shape"]] if "shape" in row else []
+    if "limit" in row:
+        notes.append(f"{row['seconds'] / row['limit'][1]:.2f}x the time of {row['limit'][0]}")
+    if share := peak_share(row):
+        notes.append(f"{share:.0%} of the int8 peak")
+    return "; ".join(notes)
+
+
 def worst_first(rows):
     lines = [f"{'ratio':>8} {'target':>7} {'patrec':>9} {'peak MB':>8}  row: fastest peer"]
     for row in sorted(rows, key=lambda row: ratio(row) / row["target"]):
@@ -27,9 +36,5 @@ def worst_first(rows):
             f"{ratio(row):7.2f}x {row['target']:6.3g}x {duration(row['seconds']):>9} "
             f"{row['peak_bytes'] / 1e6:8.1f}  {row['name']}: {peer} {duration(seconds)}"
         )
-        if "limit" in row:
-            line += f"; {row['seconds'] / row['limit'][1]:.2f}x the time of {row['limit'][0]}"
-        if share := peak_share(row):
-            line += f"; {share:.0%} of the int8 peak"
-        lines.append(line)
+        lines.append("; ".join(filter(None, [line, remarks(row)])))
     return "\n".join(lines)

@@ -1,6 +1,7 @@
 """What patrec costs the process that it is in."""
 
 import _thread
+import os
 import subprocess
 import sys
 import threading
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 import patrec
+from bench.report import duration
 
 FIRST_USES = {
     "search": "patrec.NeighborIndex([[0.0, 1]]).query([[1.0, 0]])",
@@ -30,6 +32,31 @@ def test_import_and_first(compare, use):
         {"import numpy": lambda: start("import numpy")},
         check=both_ran,
         target=1 / 1.5,
+    )
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("cache", ["empty", "filled"])
+def test_first_kernel_matrix(compare, tmp_path, cache):
+    """A whole process. The promises are 3 s with an empty cache, and 1 s with a filled one."""
+    points = "import numpy; X = numpy.linspace(0, 1, 50_000).reshape(1000, 50)"
+
+    def start(program):
+        folder = tmp_path / (os.urandom(4).hex() if cache == "empty" else "kept")
+        command = [sys.executable, "-c", f"{points}; {program}; print(K.sum())"]
+        return float(
+            subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": str(folder)})
+        )
+
+    compare(
+        lambda: start("import patrec; K = patrec.kernel_matrix(X)"),
+        {
+            "scikit-learn": lambda: start(
+                "from sklearn.metrics.pairwise import *; K = rbf_kernel(X)"
+            )
+        },
+        check=np.testing.assert_allclose,
+        target=1 / 3 if cache == "empty" else 1,
     )
 
 
@@ -61,5 +88,8 @@ def test_ctrl_c(benchmark, rng, call):
             waits.append(time.perf_counter() - due)
 
     benchmark.pedantic(interrupt_once, rounds=8)
-    benchmark.extra_info.update(name=call, longest_wait=max(waits))
+    benchmark.extra_info["figure"] = (
+        f"the longest wait for Ctrl-C, in `{call}`",
+        duration(max(waits)),
+    )
     assert len(waits) == 8

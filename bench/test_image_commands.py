@@ -81,14 +81,14 @@ def test_info_command(compare):
     ],
     ids=["one-strip", "zip-tiles", "one-zip-strip"],
 )
-def test_memory_on_a_gigabyte(page_file, tmp_path, form, record_property):
+def test_memory_on_a_gigabyte(page_file, tmp_path, form, benchmark, request):
     big, out = tmp_path / "big.tif", tmp_path / "out.tif"
     tifffile.imwrite(
         big, np.tile(tifffile.imread(page_file), (2, 4, 1)), photometric="separated", **form
     )
-    peak = 1024 * int(python("-c", MEASURED, "trap", "-q", big, out))
+    peak = 1024 * int(benchmark.pedantic(python, ("-c", MEASURED, "trap", "-q", big, out)))
     os.remove(big)
     os.remove(out)
-    record_property("peak_bytes", peak)
-    print(f"peak {peak / 1e6:.0f} MB")
+    what = f"the memory of `patrec trap` on a 1 GB TIFF, {request.node.callspec.id}"
+    benchmark.extra_info["figure"] = what, f"{peak / 1e6:.0f} MB"
     assert peak < 300e6

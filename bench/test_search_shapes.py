@@ -14,11 +14,12 @@ from bench.search_data import KINDS, drawn
 from bench.search_peers import contenders, faiss_flat, no_worse_than, scikit_learn, scipy_tree
 
 full = pytest.mark.full
+STRUCTURED = "far_clusters", "surface", "sorted", "mixed_units"  # Trees cope with these.
 
 
 @pytest.fixture
 def compare_search(compare):
-    def run(X, Q, k, builders=None, distances=cdist, **metric):
+    def run(X, Q, k, builders=None, distances=cdist, notes=None, **metric):
         compare(
             lambda: patrec.NeighborIndex(X, **metric).query(Q, k)[1],
             {
@@ -26,6 +27,8 @@ def compare_search(compare):
                 for name, build in (builders or contenders(X)).items()
             },
             check=no_worse_than(X, Q, distances),
+            **({"limit": ("a copy of the points", X.copy)} if len(Q) < 50 < len(X) else {}),
+            **notes or {},
         )
 
     return run
@@ -56,6 +59,7 @@ def test_search_by_k(compare_search, rng, features, k):
         (1000, 20_000, 64, 10),
         pytest.param(1000, 10_000, 784, 10, marks=full),
         pytest.param(10_000, 1000, 4000, 10, marks=full),
+        pytest.param(4000, 800, 1400, 500, marks=full),
         pytest.param(1_000_000, 10, 32, 10, marks=full),
         pytest.param(1_000_000, 2000, 96, 10, marks=full),
         pytest.param(10_000_000, 1_000_000, 3, 10, marks=full),
@@ -68,11 +72,29 @@ def test_search_points_queries_features_k(compare_search, rng, points, queries, 
 
 
 @pytest.mark.parametrize("kind", list(KINDS)[2:])
-@pytest.mark.parametrize("features", [pytest.param(8, marks=full), 36])
+@pytest.mark.parametrize(
+    "features", [pytest.param(8, marks=full), 36, pytest.param(200, marks=full)]
+)
 def test_search_by_data(compare_search, rng, kind, features):
-    X, Q = drawn(rng, kind, 40_000, 3000, features)
-    structured = kind in ("far_clusters", "surface", "sorted", "mixed_units")
-    compare_search(X, Q, 10, contenders(X, trees=structured))
+    X, Q = drawn(rng, kind, 40_000 if features < 100 else 20_000, 3000, features)
+    compare_search(X, Q, 10, contenders(X, trees=kind in STRUCTURED))
+
+
+@pytest.mark.parametrize("draw", [*range(8), *(pytest.param(n, marks=full) for n in range(8, 40))])
+def test_search_drawn_at_random(compare_search, seed, draw):
+    """Every seed gives other shapes, so nothing can have been tuned to these."""
+    rng = np.random.default_rng([seed, draw])
+    while True:
+        points, queries, features = np.exp(
+            rng.uniform(*np.log([[50, 10, 2], [2e5, 5e4, 1500]]))
+        ).astype(int)
+        k = int(min(points, rng.choice([1, 5, 10, 30, 100])))
+        if 1e7 < points * queries * (features + 30) < 1e10 and (points + queries) * features < 2e7:
+            break
+    kind, dtype = rng.choice(list(KINDS)), rng.choice(["float32", "float64"])
+    X, Q = drawn(rng, kind, points, queries, features, dtype)
+    shape = f"{points} {kind} points, {queries} queries, {features} {dtype} features, k = {k}"
+    compare_search(X, Q, k, contenders(X, trees=kind in STRUCTURED), notes={"shape": shape})
 
 
 @pytest.mark.parametrize("dtype", ["float64", "uint8", "int64", "float16", "strided"])

@@ -276,7 +276,9 @@ def test_one_row_against_many(metric, features, dtype, rng):
     assert_distances_close(distance_matrix(X, X[:1], metric, progress=False), expected.T)
 
 
-@pytest.mark.skipif(not os.environ.get("PATREC_HUGE_TESTS"), reason="needs 9 GB of memory")
+@pytest.mark.skipif(
+    not os.environ.get("PATREC_TEST_HUGE"), reason="set PATREC_TEST_HUGE=1; needs 9 GB"
+)
 def test_more_than_two_to_the_31_entries():
     X = np.arange(46_500, dtype="float32")[:, None]
     D = distance_matrix(X, metric="cityblock")
