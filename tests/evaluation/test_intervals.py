@@ -59,7 +59,8 @@ def test_the_size_is_the_least_that_suffices(method, case):
 
 def test_a_tiny_epsilon():
     size = required_test_size(1e-6, method="clopper-pearson")
-    assert size == pytest.approx((stats.norm.isf(0.025) / 2e-6) ** 2, rel=1e-5)
+    # Before SciPy 1.17, betainc at a trillion points makes the size 2e-5 too large.
+    assert 1 <= size / (stats.norm.isf(0.025) / 2e-6) ** 2 < 1 + 3e-5
 
 
 @pytest.mark.parametrize(
