@@ -38,6 +38,7 @@ class EngineStore:
 
     def __init__(self, distance: core.Distance, empty: NDArray, runs: Sequence[Run] = ()) -> None:
         self._distance, self._empty, self._runs = distance, empty, runs
+        self._untuned = any(run.untuned for run in runs)
         self._link()
         self.count = len(self._chain)
 
@@ -80,7 +81,6 @@ class EngineStore:
         return chain.within(Q, radii, leave_out_self, Schedule(threads, progress))
 
     def _link(self) -> None:
-        self._untuned = any(run.untuned for run in self._runs)
         self._segments = [run.segment for run in self._runs]
         self._chain = core.Chain(self._segments)
 
@@ -89,8 +89,11 @@ class EngineStore:
         if len(Q) < FEWEST_IN_A_BATCH and not (self._untuned and len(Q)):
             return self._chain
         segments = [run.engine_for(Q, k, threads) for run in self._runs]
+        self._untuned = any([run.untuned for run in self._runs])
+        if segments == self._segments:
+            return self._chain
         self._link()
-        return self._chain if segments == self._segments else core.Chain(segments)
+        return core.Chain(segments)
 
 
 class KernelStore:
