@@ -7,6 +7,7 @@ import numpy as np
 
 import patrec
 from patrec import _core
+from patrec._scheduler import Schedule
 
 if not hasattr(np, "bitwise_count"):  # The guests' NumPy predates it.
     np.bitwise_count = lambda values: sum(
@@ -27,7 +28,12 @@ def search_answers(rng):
         for metric in ["euclidean", "manhattan", "chebyshev", "cosine", "correlation", "hamming"]:
             index = patrec.NeighborIndex(X, metric)
             nearest = index.query(Q, 12)
-            index._store._tune_if_due(10**9, None)
+            [run] = index._store._runs
+            if run.segment.suits_bytes:
+                schedule = Schedule(None, None)
+                two_bytes = _core.search.Chain([run.segment.with_two_bytes(schedule)])
+                nearest += two_bytes.nearest(Q, 12, False, schedule)
+                run.budget = 0  # The next query gets the planner's engine.
             within = index.query_radius(Q, nearest[0][:, 5])
             few = patrec.NeighborIndex(X[:30], metric).query(Q)
             yield f"{metric} {features} {dtype}", digest(*nearest, *within, *few)

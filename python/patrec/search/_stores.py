@@ -89,7 +89,7 @@ class EngineStore:
         if len(Q) < FEWEST_IN_A_BATCH and not (self._untuned and len(Q)):
             return self._chain
         segments = [run.engine_for(Q, k, threads) for run in self._runs]
-        self._untuned = any([run.untuned for run in self._runs])
+        self._untuned = any(run.untuned for run in self._runs)
         if segments == self._segments:
             return self._chain
         self._link()
