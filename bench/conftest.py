@@ -58,6 +58,12 @@ def threads():
 
 
 @pytest.fixture
+def touched_memory():
+    """A virtual machine is slow to supply fresh memory, at the cost of whoever is timed first."""
+    np.ones(600_000_000, np.uint8)
+
+
+@pytest.fixture
 def compare(benchmark, request, threads):
     """compare(ours, {"peer": call}, check=..., target=2) records the fastest peer's time / ours.
 

@@ -9,9 +9,8 @@ from sklearn.neighbors import NearestNeighbors
 
 import patrec
 
-MOST_TREE_FEATURES = (
-    12  # Past this, trees lose to a scan unless the data is far from filling space.
-)
+MOST_TREE_FEATURES = 12  # Past this, trees lose unless the data is far from filling space.
+MOST_PYKDTREE_FEATURES = 127
 
 
 def faiss_flat(X, metric=faiss.METRIC_L2, argument=0.0):
@@ -73,6 +72,8 @@ def contenders(X, *, trees=False, panorama=False):
     builders = dict(SCANS) if features > 5 or points <= 5000 else {}
     if X.dtype.kind == "f" and (trees or features <= MOST_TREE_FEATURES):
         builders |= TREES
+        if features > MOST_PYKDTREE_FEATURES:
+            del builders["pykdtree"]
     if panorama:
         builders["FAISS Panorama"] = faiss_panorama
     return builders

@@ -69,7 +69,7 @@ def test_dask_matrix_row_sums(compare, rng, compute, name, peer, rows):
 
 
 @pytest.mark.parametrize("name", ["trap", "classify_edges"])
-def test_dask_pages(compare, rng, compute, name):
+def test_dask_pages(compare, rng, compute, touched_memory, name):
     page = rng.choice(np.uint8([0, 100, 255]), (40, 40, 4)).repeat(100, axis=0).repeat(100, axis=1)
     tiles, whole = da.from_array(page, (1000, 2000, 4), name=False), getattr(patrec, name)
     rows, columns = patrec.image.trap_halo() if name == "trap" else [patrec.image.EDGE_HALO] * 2

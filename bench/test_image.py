@@ -102,8 +102,10 @@ def spreads_no_more(ours, plain):
     assert (to_bytes(ours) > plain).any(axis=2).mean() < 0.02
 
 
-def sample(page):
-    return np.concatenate([page[y : y + JUDGED_ROWS] for y in range(300, len(page), 1500)])
+def artefacts(page, trapped, width):
+    """The gaps and fringes in a few strips."""
+    strips = [slice(y, y + JUDGED_ROWS) for y in range(300, len(page), 1500)]
+    return sum(sum(press.score(page[rows], trapped[rows], width)[:2]) for rows in strips)
 
 
 PARTS = {"tiny": (10, 10), "thumbnail": (128, 128), "strip": (32, 5100), "part": (1000, 1000)}
@@ -161,10 +163,7 @@ def test_trap_page(compare, benchmark, render, folder, seed, antialias, width, d
     page, theirs = render(antialias, dpi), folder / "trapped.tif"
 
     def check(ours, _):
-        scores = [
-            press.score(sample(page), sample(one), width) for one in (ours, tifffile.imread(theirs))
-        ]
-        assert scores[0].gaps + scores[0].fringes < scores[1].gaps + scores[1].fringes
+        assert artefacts(page, ours, width) < artefacts(page, tifffile.imread(theirs), width)
 
     against_ghostscript(
         compare,

@@ -33,12 +33,6 @@ def points(rng, n, m, features, dtype, positive=False):
     return draw(n), draw(m) if m else None
 
 
-@pytest.fixture
-def touched_memory():
-    """A virtual machine is slow to supply fresh memory, at the cost of whoever is timed first."""
-    np.ones(600_000_000, np.uint8)
-
-
 def agree(ours, theirs):
     """Loose enough for the peers' own errors, and on a sample so that it takes no time."""
     assert ours.shape == theirs.shape
