@@ -131,6 +131,10 @@ def main():
     options = parser.parse_args()
     rows = read_rows(options.all_threads)
     others = {"1 thread": read_rows(options.one_thread), "AVX2": read_rows(options.avx2)}
+    for run in others.values():  # Under another seed, a row drawn at random is another row.
+        for name in run.keys() & rows.keys():
+            if run[name].get("shape") != rows[name].get("shape"):
+                del run[name]
     chart = "![Every row's ratio, by area](images/benchmarks.png)"
     parts = summary(rows), chart, results(rows, others), figures(options.all_threads)
     fill(ROOT / "docs" / "benchmarks.md", "\n\n".join(parts))
