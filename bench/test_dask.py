@@ -1,5 +1,8 @@
 """patrec.dask beside the same chunks under other libraries, with one process as the limit."""
 
+import os
+from unittest import mock
+
 import dask
 import dask.array as da
 import numpy as np
@@ -19,6 +22,7 @@ def client(threads, tmp_path_factory):
     options = {"host": "127.0.0.1", "local_directory": str(tmp_path_factory.mktemp("dask"))}
     options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
+        mock.patch.dict(os.environ),  # The cluster sets variables that would slow later processes.
         LocalCluster(n_workers=threads, threads_per_worker=1, **options) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):

@@ -71,7 +71,7 @@ void rule_out_in_floats(const Distance& distance, Rows rows, Batch& batch, std::
 
   RoughPass pass(distance, rows, batch);
   visit_by_cacheful(
-      slots.size(), rows.count, row_bytes(rows),
+      slots.size(), rows.count, row_bytes(rows), 1,
       [&](int64_t i) {
         return std::span(slots[i].positions, worthwhile(slots[i]) ? slots[i].count : 0);
       },

@@ -41,13 +41,15 @@ struct Slot : Probe {
 // Calls visit(i, begin, end) on runs that cover each list(i), a span of rows. Where the lists share
 // many rows, it goes through the rows a cacheful at a time. Lists come in the order of their rows,
 // unless the points were reordered; the last run takes all the rest.
+// Runs begin at multiples of `step`.
 template <class List, class Visit>
-void visit_by_cacheful(int64_t lists, int64_t rows, int64_t row_bytes, List list, Visit visit) {
-  constexpr int64_t kCachedBytes = 512 << 10, kShortestRun = 16;
+void visit_by_cacheful(int64_t lists, int64_t rows, int64_t row_bytes, int64_t step, List list,
+                       Visit visit) {
+  constexpr int64_t kCachedBytes = 512 << 10;
   int64_t total = 0;
   for (int64_t i = 0; i < lists; ++i) total += list(i).size();
   const int64_t run = total > 2 * rows
-                          ? std::max(kCachedBytes / row_bytes, kShortestRun * rows * lists / total)
+                          ? std::max(kCachedBytes / row_bytes, (8 + step) * rows * lists / total)
                           : rows;
   if (run >= rows) {
     for (int64_t i = 0; i < lists; ++i)
@@ -60,8 +62,7 @@ void visit_by_cacheful(int64_t lists, int64_t rows, int64_t row_bytes, List list
       const std::span<uint32_t> own = list(i);
       int64_t end = done[i];
       while (end < std::ssize(own) && own[end] < first + run) ++end;
-      // Kernels take rows eight at a time.
-      end = std::min<int64_t>(round_up(end, 8), own.size());
+      end = std::min<int64_t>(round_up(end, step), own.size());
       if (end > done[i]) visit(i, done[i], end);
       done[i] = end;
     }
@@ -146,7 +147,7 @@ class Sweep {
   }
 
  private:
-  static constexpr int64_t kMostDeferred = 512;
+  static constexpr int64_t kMostDeferred = 512, kMeasuredTogether = 8;
   // Listing points is cheap while all pass, and the best of many give a good first radius.
   static constexpr int64_t kOpeningPoints = 1024, kOpeningRun = 6;
   static constexpr float kNoLimit = std::numeric_limits<float>::infinity();
@@ -291,7 +292,7 @@ class Sweep {
       slot.distances = distances;
     }
     visit_by_cacheful(
-        slots.size(), screen_.points(), screen_.point_bytes(),
+        slots.size(), screen_.points(), screen_.point_bytes(), kMeasuredTogether,
         [&](int64_t i) { return slots[i].picked; },
         [&](int64_t i, int64_t begin, int64_t end) {
           const Slot& slot = slots[i];

@@ -89,7 +89,7 @@ class _Trials:
     def best_bytes(self) -> _Forecast:
         best = self._forecast(_Plan())
         if best.measuring > best.screening / 10:
-            best = _better(best, _descend(_TRIMS, 1, lambda trim: self._forecast(_Plan(trim))))
+            best = _descend(_TRIMS, 1, lambda trim: self._forecast(_Plan(trim)))
         sample, unit = _axes.standardise(self._distance.embed(self._drawn))
         if not self._could_gain_from_axes(sample, unit):
             return best
