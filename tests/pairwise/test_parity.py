@@ -42,7 +42,7 @@ def test_distances(case, dtype, threads, rng):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock", "chebyshev", "cosine", "hamming"])
-@pytest.mark.parametrize("features", [400, 401, 1000])
+@pytest.mark.parametrize("features", [256, 257, 400, 401, 600, 1000])
 def test_features_summed_in_several_rounds(metric, features, dtype, method, rng):
     X, Y = points(rng, 7, 5, features, dtype)
     expected = reference.distance_matrix(X, Y, metric)

@@ -11,6 +11,7 @@ from .._jit.rows import take_roots
 from .._kernels import resolve_kernel
 from ._kernel_plans import decaying_plan, kernel_plan, unit_vectors
 from ._plan import DOUBLE, Plan, Task, Tiled, take
+from ._sweep import require_valid
 from ._user_plans import combine
 
 _DIAGONAL_ROWS = 32
@@ -35,7 +36,8 @@ def distances_to(points: NDArray, kernel: Any, params: Mapping[str, Any]) -> Cal
         try:
             return plan.load(rows)
         except OutOfBounds:
-            raise ValueError("a point has a negative value, which chi2 does not take") from None
+            require_valid(Task(rows, rows, DOUBLE), plan)
+            raise
 
     stored = load(points)
 

@@ -37,16 +37,16 @@ def with_enough_precision(
     try:
         plan = specialised(make_plan(task), task)
         if check_first:
-            _require_valid(task, plan)
+            require_valid(task, plan)
         return run(plan)
     except OutOfBounds:
         pass
     plan = specialised(make_plan(task.in_double()), task)
-    _require_valid(task, plan)
+    require_valid(task, plan)
     return run(plan)
 
 
-def _require_valid(task: Task, plan: Plan) -> None:
+def require_valid(task: Task, plan: Plan) -> None:
     for name, rows in ("X", task.X), ("Y", task.Y):
         require_finite(rows, name, LARGEST_VALUE)
         if plan.bounds.lowest == 0 and rows.size and rows.min() < 0:

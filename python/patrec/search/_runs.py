@@ -85,10 +85,10 @@ class Run:
 
         float_scan = points * _planner.float_pair_cost("float scan", _row_bytes(Q))
         is_bytes = "byte" in segment.engine
-        byte_scan = min(segment.query_seconds - segment.answer_seconds, self._two_byte_scan() / 2)
+        two_bytes = self._two_byte_scan()
+        byte_scan = min(segment.query_seconds - segment.answer_seconds, two_bytes / 2)
         present = byte_scan + self._surplus if is_bytes else float_scan
         building = (1e-6 * dimensions + points * (2e-8 + 5e-10 * dimensions)) / len(Q)
-        two_bytes = self._two_byte_scan()
         if (is_bytes and 2 * self._surplus < two_bytes) or present < 1.4 * (two_bytes + building):
             return segment
         self._until_probe = 0  # The next batch may be of another kind.
