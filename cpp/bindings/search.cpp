@@ -10,7 +10,6 @@
 #include "search/ruler.h"
 #include "search/sample.h"
 #include "search/spatial_order.h"
-#include "simd/isa.h"
 
 namespace patrec {
 namespace {
@@ -82,7 +81,7 @@ Segment make_segment(std::shared_ptr<Distance> distance, py::array points, py::h
 Segment with_bytes(const Segment& segment, py::handle schedule, double trim,
                    std::optional<Array<int8_t>> axes, std::optional<Array<double>> scales,
                    int guides) {
-  const BytePlan plan = {trim, to_vector(axes), to_vector(scales), guides};
+  const BytePlan plan = {trim, to_vector(axes), to_vector(scales), guides, false, false};
   const int64_t count = plan.scales.size(), dimensions = segment.distance().dimensions();
   require(segment.suits_bytes() && trim >= 0 && trim < 0.5, "no byte engine for these points");
   require(std::ssize(plan.axes) == count * dimensions && guides >= 0 && guides <= count &&
@@ -137,8 +136,7 @@ std::tuple<int64_t, int64_t, int64_t> count_work(const Segment& segment, py::arr
                                                  Array<double> radii, int64_t k) {
   const Rows queries = view_rows(points, segment.distance().features());
   require(radii.size() == queries.count && k > 0 && k < kEvery, "wrong radii or k");
-  if (!active_table<ExactKernels>().bounded(queries, 0, queries.count, kLargestValue))
-    throw OutOfRange("a query is out of range");
+  require_in_range(queries, 0, queries.count);
   std::vector<uint32_t> rows(queries.count);
   std::iota(rows.begin(), rows.end(), 0);
   Trial trial(queries, rows.data(), queries.count, k);

@@ -10,73 +10,6 @@ namespace {
 constexpr int kVectors = kRegisters / 8;  // Per query in a tile.
 constexpr int kTilePoints = kVectors * kWords;
 
-constexpr int kDoubles = kLanes<double>;
-
-// Calls visit(from, j, lanes) on each kWords values. The last are padded with zeros.
-template <class T, class Visit>
-PATREC_INLINE void for_each_run(const T* values, int64_t count, Visit visit) {
-  int64_t j = 0;
-  for (; j + kWords <= count; j += kWords) visit(values + j, j, kWords);
-  if (j == count) return;
-  T tail[kWords];
-  copy_padded<sizeof tail>(tail, values + j, (count - j) * sizeof(T));
-  visit(tail, j, count - j);
-}
-
-template <bool wide, class T>
-Rounded round_values(const T* values, int64_t count, const double* centre, double inverse_step,
-                     int8_t* codes, int8_t* query_codes) {
-  const auto scaled = [&](const T* from, int64_t j) {
-    const F64 steps = (widen(from) - load<F64>(centre + j)) * inverse_step;
-    return wide ? min(max(steps, splat(-1e100)), splat(1e100)) : steps;
-  };
-  double shrinkage = 1;
-  if constexpr (wide) {
-    F64 squares = {};
-    for_each_run(values, count, [&](const T* from, int64_t j, int32_t) {
-      const F64 low = scaled(from, j), high = scaled(from + kDoubles, j + kDoubles);
-      squares += low * low + high * high;
-    });
-    shrinkage = kWideRadius / max(kWideRadius, __builtin_sqrt(total(squares)));
-  }
-
-  constexpr float kRounder = 0x1.8p23f;  // Adding it leaves the nearest integer in the low bits.
-  F32 residue = {};
-  I32 squares = {}, sum = {};
-  for_each_run(values, count,
-               [&](const T* from, int64_t j, int32_t lanes) __attribute__((always_inline)) {
-                 const F64 low = scaled(from, j), high = scaled(from + kDoubles, j + kDoubles);
-                 const F32 clipped = wide ? narrow(low * shrinkage, high * shrinkage)
-                                          : min(max(narrow(low, high), splat<float>(-kCodeLimit)),
-                                                splat<float>(kCodeLimit - 1));
-                 const F32 shifted = clipped + kRounder, error = clipped - (shifted - kRounder);
-                 const I32 code = I32(shifted) - I32(splat(kRounder));
-                 residue += error * error;
-                 squares += code * code;
-                 if constexpr (wide) {
-                   const auto shorts = __builtin_convertvector(code, Vec<int16_t, kWords>);
-                   store(codes + 2 * j, shorts), store(query_codes + 2 * j, shorts);
-                 } else {
-                   sum += code;
-                   store_bytes(codes + j, code);
-                   store_bytes(query_codes + j, lane_numbers() < lanes ? code + kCodeOffset : 0);
-                 }
-               });
-  const int32_t squared_codes = total(squares);
-  return {total(residue), squared_codes, -(squared_codes / 2 + kCodeOffset * total(sum))};
-}
-
-template <bool wide>
-Rounded round_to_codes(const void* values, Dtype dtype, int64_t count, const double* centre,
-                       double inverse_step, int8_t* codes, int8_t* query_codes) {
-  const auto run = [&](const auto* typed) {
-    return round_values<wide>(typed, count, centre, inverse_step, codes, query_codes);
-  };
-  if (dtype == Dtype::float32) return run(static_cast<const float*>(values));
-  if (dtype == Dtype::float64) return run(static_cast<const double*>(values));
-  return run(static_cast<const uint8_t*>(values));
-}
-
 // Pairs need the points to be codes. Axes use the whole byte.
 template <bool wide, bool in_pairs, int kQueries>
 PATREC_INLINE void score_tile(const int8_t* points, int64_t groups, const int8_t* const* queries,
@@ -198,29 +131,35 @@ template <bool with_lengths>
 void rough_squares_of(Rows rows, const uint32_t* ids, int64_t count, const float* query,
                       float* distances, float* lengths) {
   const int64_t width = rows.features;
-  visit_rows(static_cast<const float*>(rows.data), width, ids, count,
-             [&](int64_t i, const float* row) {
-               F32 sums[4] = {}, squares[4] = {};
-               const auto add = [&](int v, F32 x, F32 q) {
-                 sums[v] = multiply_add(x - q, x - q, sums[v]);
-                 if (with_lengths) squares[v] = multiply_add(x, x, squares[v]);
-               };
-               int64_t j = 0;
-               for (; j + 4 * kWords <= width; j += 4 * kWords)
-                 for (int v = 0; v < 4; ++v)
-                   add(v, load<F32>(row + j + v * kWords), load<F32>(query + j + v * kWords));
-               for (; j + kWords <= width; j += kWords)
-                 add(0, load<F32>(row + j), load<F32>(query + j));
-               if (j < width) {
-                 F32 x, q;
-                 copy_padded<kBytes>(&x, row + j, 4 * (width - j));
-                 copy_padded<kBytes>(&q, query + j, 4 * (width - j));
-                 add(1, x, q);
-               }
-               distances[i] = total(sums[0] + sums[1] + (sums[2] + sums[3]));
-               if (with_lengths)
-                 lengths[i] = total(squares[0] + squares[1] + (squares[2] + squares[3]));
-             });
+  constexpr int kRows = kRoughTileRows;
+  const auto measure = [&](int64_t i, Tile<float, kRows> tile) __attribute__((always_inline)) {
+    F32 sums[kRows] = {}, squares[kRows] = {};
+    const auto add = [&](auto read) __attribute__((always_inline)) {
+      const F32 q = read(query);
+#pragma GCC unroll 4
+      for (int r = 0; r < kRows; ++r) {
+        const F32 x = read(tile.rows[r]);
+        sums[r] = multiply_add(x - q, x - q, sums[r]);
+        if (with_lengths) squares[r] = multiply_add(x, x, squares[r]);
+      }
+    };
+    int64_t j = 0;
+    for (; j + kWords <= width; j += kWords)
+      add([&](const float* row) { return load<F32>(row + j); });
+    if (j < width)
+      add([&](const float* row) {
+        F32 tail;
+        copy_padded<kBytes>(&tail, row + j, 4 * (width - j));
+        return tail;
+      });
+#pragma GCC unroll 4
+    for (int r = 0; r < kRows; ++r) {
+      if (i + r >= count) break;
+      distances[i + r] = total(sums[r]);
+      if (with_lengths) lengths[i + r] = total(squares[r]);
+    }
+  };
+  visit_tiles<kRows>(static_cast<const float*>(rows.data), width, ids, count, measure);
 }
 
 void rough_squares(Rows rows, const uint32_t* ids, int64_t count, const float* query,
@@ -233,13 +172,8 @@ void rough_squares(Rows rows, const uint32_t* ids, int64_t count, const float* q
 
 template <>
 const ByteKernels& table_for<ByteKernels, simd::kIsa>() {
-  static constexpr ByteKernels kTable = {kCodeLimit,
-                                         kCodeOffset,
-                                         {1, round_to_codes<false>, scan<false>},
-                                         {2, round_to_codes<true>, scan<true>},
-                                         score,
-                                         key_rows,
-                                         rough_squares};
+  static constexpr ByteKernels kTable = {kCodeLimit, kCodeOffset, scan<false>,  scan<true>,
+                                         score,      key_rows,    rough_squares};
   return kTable;
 }
 

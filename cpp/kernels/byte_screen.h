@@ -12,8 +12,7 @@ inline constexpr int kPanelPoints = 64;
 inline constexpr int kPanelGroupBytes = 4 * kPanelPoints;
 inline constexpr int64_t kMostByteFeatures = 32768;  // Squared distances then fit in int32.
 
-// Two-byte codes lie within this of the origin, for the same reason.
-inline constexpr double kWideRadius = 22000;
+inline constexpr int kRoughTileRows = 4;
 
 // A panel holds its points' biases, then their codes in groups of four bytes.
 struct BytePanels {
@@ -22,30 +21,14 @@ struct BytePanels {
   int64_t groups;
 };
 
-struct Rounded {
-  double squared_residue;
-  int32_t squared_codes;
-  int32_t bias;
-};
-
-// What depends on the width of a code.
-struct CodeKernels {
-  int bytes;
-
-  // Rounds (values - centre) * inverse_step after moving it to the nearest place in the codes'
-  // range, and also writes the codes plus the offset. The centre and both outputs are padded with
-  // zeros to 16.
-  Rounded (*round)(const void* values, Dtype dtype, int64_t count, const double* centre,
-                   double inverse_step, int8_t* codes, int8_t* query_codes);
-
-  // Screens points [first, end), which start a panel. Queries are codes plus the offset.
-  void (*scan)(BytePanels panels, int64_t first, int64_t end, Probe* const* probes, int64_t count);
-};
-
 struct ByteKernels {
   int code_limit;   // One-byte codes lie in [-code_limit, code_limit).
   int code_offset;  // Two-byte codes have none.
-  CodeKernels narrow, wide;
+
+  // Screens points [first, end), which start a panel. Queries are codes plus the offset.
+  using Scan = void (*)(BytePanels panels, int64_t first, int64_t end, Probe* const* probes,
+                        int64_t count);
+  Scan scan_narrow, scan_wide;
 
   // Writes the score of each query against every point of the panels, kPanelPoints a panel.
   void (*score)(BytePanels panels, const int8_t* queries, int64_t stride, int64_t count,

@@ -55,14 +55,13 @@ PATREC_INLINE F64 raised(F64 x, double p) {
 
 constexpr auto kAdd = [](auto a, auto b) { return a + b; };
 
-// Eight running sums over at most 128 terms, as numpy.sum keeps.
+// Eight running sums over at most 128 terms, [j, end), as numpy.sum keeps.
 template <class T, class U, class Term, class Join>
-PATREC_INLINE double sum_run(const T* x, const U* q, int64_t count, Term term, Join join) {
+PATREC_INLINE double sum_run(const T* x, const U* q, int64_t j, int64_t end, Term term, Join join) {
   double sum = 0;
-  int64_t j = 0;
-  if (count >= 8) {
+  if (end - j >= 8) {
     F64 sums[8 / kDoubles] = {};
-    for (; j + 8 <= count; j += 8)
+    for (; j + 8 <= end; j += 8)
       for (int part = 0; part < 8 / kDoubles; ++part) {
         const int64_t at = j + part * kDoubles;
         sums[part] = join(sums[part], term(widen(x + at), widen(q + at)));
@@ -72,61 +71,61 @@ PATREC_INLINE double sum_run(const T* x, const U* q, int64_t count, Term term, J
     };
     sum = join(join(pair(0), pair(2)), join(pair(4), pair(6)));
   }
-  for (; j < count; ++j) sum = join(sum, term(double(x[j]), double(q[j])));
+  for (; j < end; ++j) sum = join(sum, term(double(x[j]), double(q[j])));
   return sum;
 }
 
-// One row for each lane of a vector.
+// Row r of a tile, or the one row that stands for all.
 template <class T>
-struct Tile {
-  const T* rows[kDoubles];
+PATREC_INLINE const T* row_of(const Tile<T, kDoubles>& tile, int r) {
+  return tile.rows[r];
+}
+PATREC_INLINE const double* row_of(const double* row, int) { return row; }
 
-  PATREC_INLINE Tile operator+(int64_t offset) const {
-    Tile moved;
-    for (int r = 0; r < kDoubles; ++r) moved.rows[r] = rows[r] + offset;
-    return moved;
-  }
-};
-
-// The same sums for a tile of rows, which need not wait for each other.
-template <class T, class Term, class Join>
-PATREC_INLINE F64 sum_run(const Tile<T>& x, const double* q, int64_t count, Term term, Join join) {
+// The same sums for a tile of rows, one to a lane, which need not wait for each other.
+template <class T, class Q, class Term, class Join>
+PATREC_INLINE F64 sum_run(const Tile<T, kDoubles>& x, const Q& q, int64_t j, int64_t end, Term term,
+                          Join join) {
   constexpr int kParts = 8 / kDoubles;
   F64 sums[8] = {};
-  int64_t j = 0;
-  for (; j + 8 <= count; j += 8)
+  if (end - j >= 8) {
+    for (; j + 8 <= end; j += 8)
 #pragma GCC unroll 8
-    for (int i = 0; i < 8; ++i) {
-      const int64_t at = j + i % kParts * kDoubles;
-      sums[i] = join(sums[i], term(widen(x.rows[i / kParts] + at), widen(q + at)));
-    }
+      for (int i = 0; i < 8; ++i) {
+        const int64_t at = j + i % kParts * kDoubles;
+        sums[i] =
+            join(sums[i], term(widen(x.rows[i / kParts] + at), widen(row_of(q, i / kParts) + at)));
+      }
 #pragma GCC unroll 3
-  for (int size = 4; size; size /= 2)
+    for (int size = 4; size; size /= 2)
 #pragma GCC unroll 4
-    for (int i = 0; i < size; ++i) sums[i] = join_neighbours(sums[2 * i], sums[2 * i + 1], join);
-  for (; j < count; ++j) {
-    F64 column;
-    for (int r = 0; r < kDoubles; ++r) column[r] = x.rows[r][j];
-    sums[0] = join(sums[0], term(column, splat(q[j])));
+      for (int i = 0; i < size; ++i) sums[i] = join_neighbours(sums[2 * i], sums[2 * i + 1], join);
+  }
+  for (; j < end; ++j) {
+    F64 column, others;
+#pragma GCC unroll 8
+    for (int r = 0; r < kDoubles; ++r) column[r] = x.rows[r][j], others[r] = row_of(q, r)[j];
+    sums[0] = join(sums[0], term(column, others));
   }
   return sums[0];
 }
 
-template <class X, class U, class Term, class Join>
-auto sum_halves(X x, const U* q, int64_t count, Term term, Join join)
-    -> decltype(sum_run(x, q, count, term, join)) {
-  if (count <= 128) return sum_run(x, q, count, term, join);
-  const int64_t half = count / 16 * 8;
-  return join(sum_halves(x, q, half, term, join),
-              sum_halves(x + half, q + half, count - half, term, join));
+template <class X, class Q, class Term, class Join>
+auto sum_halves(const X& x, const Q& q, int64_t j, int64_t end, Term term, Join join)
+    -> decltype(sum_run(x, q, j, end, term, join)) {
+  if (end - j <= 128) return sum_run(x, q, j, end, term, join);
+  const int64_t middle = j + (end - j) / 16 * 8;
+  const auto first = sum_halves(x, q, j, middle, term, join);
+  return join(first, sum_halves(x, q, middle, end, term, join));
 }
 
 // Calls run(sum), where sum(x, q) combines the differences of two rows, or of a tile and a row.
 template <class Run>
 PATREC_INLINE void with_norm(Norm norm, double p, int64_t width, Run run) {
   const auto with = [&](auto term, auto join) {
-    run([=](const auto& x, const auto* q) __attribute__((always_inline)) {
-      return width <= 128 ? sum_run(x, q, width, term, join) : sum_halves(x, q, width, term, join);
+    run([=](const auto& x, const auto& q) __attribute__((always_inline)) {
+      return width <= 128 ? sum_run(x, q, 0, width, term, join)
+                          : sum_halves(x, q, 0, width, term, join);
     });
   };
   const auto gap = [](auto x, auto q) { return magnitude(x - q); };
@@ -146,31 +145,20 @@ PATREC_INLINE void with_norm(Norm norm, double p, int64_t width, Run run) {
 
 void combine(Norm norm, double p, Rows rows, const uint32_t* ids, int64_t count,
              const double* query, double* out) {
-  constexpr int64_t kPrefetchedBytes = 256;
   const int64_t width = rows.features;
   with_norm(norm, p, width, [&](auto sum) {
-    with_values(rows, [&]<class T>(const T* values) {
-      const auto row = [&](int64_t i) { return values + (ids ? ids[i] : i) * width; };
-      int64_t i = 0, fetched = ids ? 0 : count;
-      const auto fetch_ahead = [&] {
-        for (; fetched < min(count, i + 16); ++fetched)
-          prefetch(row(fetched), min<int64_t>(width * sizeof(T), kPrefetchedBytes));
-      };
-      for (; width >= 8 && 2 * (count - i) > kDoubles; i += kDoubles) {
-        fetch_ahead();
-        Tile<T> tile;
-        for (int r = 0; r < kDoubles; ++r) tile.rows[r] = row(min(i + r, count - 1));
-        const F64 sums = sum(tile, query);
-        if (i + kDoubles <= count) {
-          store(out + i, sums);
-        } else {
-          for (int r = 0; i + r < count; ++r) out[i + r] = sums[r];
+    with_values(rows, [&](const auto* values) {
+      const auto measure = [&](int64_t i, const auto& tile) __attribute__((always_inline)) {
+        const int64_t size = min<int64_t>(kDoubles, count - i);
+        if (width < 8 || size <= kDoubles / 4 + (width < 32)) {
+          for (int r = 0; r < size; ++r) out[i + r] = sum(tile.rows[r], query);
+          return;
         }
-      }
-      for (; i < count; ++i) {
-        fetch_ahead();
-        out[i] = sum(row(i), query);
-      }
+        const F64 sums = sum(tile, query);
+        if (size == kDoubles) return store(out + i, sums);
+        for (int r = 0; r < size; ++r) out[i + r] = sums[r];
+      };
+      visit_tiles<kDoubles>(values, width, ids, count, measure);
     });
   });
 }
@@ -178,18 +166,24 @@ void combine(Norm norm, double p, Rows rows, const uint32_t* ids, int64_t count,
 void combine_pairs(Norm norm, double p, Rows a, const uint32_t* a_ids, Rows b,
                    const uint32_t* b_ids, int64_t count, double* out) {
   const int64_t width = a.features;
+  const auto* xs = static_cast<const double*>(a.data);
   with_norm(norm, p, width, [&](auto sum) {
-    const auto run = [&](const auto* x) {
-      const auto* q = static_cast<decltype(x)>(b.data);
-      for (int64_t i = 0; i < count; ++i) out[i] = sum(x + a_ids[i] * width, q + b_ids[i] * width);
-    };
-    if (a.dtype == Dtype::float32) return run(static_cast<const float*>(a.data));
-    run(static_cast<const double*>(a.data));
+    with_values(b, [&]<class T>(const T* qs) {
+      int64_t i = 0;
+      for (; width >= 8 && i + kDoubles <= count; i += kDoubles) {
+        Tile<double, kDoubles> x;
+        Tile<T, kDoubles> q;
+        for (int r = 0; r < kDoubles; ++r)
+          x.rows[r] = xs + a_ids[i + r] * width, q.rows[r] = qs + b_ids[i + r] * width;
+        store(out + i, sum(x, q));
+      }
+      for (; i < count; ++i) out[i] = sum(xs + a_ids[i] * width, qs + b_ids[i] * width);
+    });
   });
 }
 
 double dot(const double* a, const double* b, int64_t count) {
-  return sum_halves(a, b, count, [](auto x, auto q) { return x * q; }, kAdd);
+  return sum_halves(a, b, 0, count, [](auto x, auto q) { return x * q; }, kAdd);
 }
 
 template <int kRows>

@@ -17,7 +17,7 @@ struct ExactKernels {
   void (*combine)(Norm norm, double p, Rows rows, const uint32_t* ids, int64_t count,
                   const double* query, double* out);
 
-  // The same for row a_ids[i] of `a` against row b_ids[i] of `b`, which share a float dtype.
+  // The same for row a_ids[i] of `a` against row b_ids[i] of `b`. `a` is of doubles.
   void (*combine_pairs)(Norm norm, double p, Rows a, const uint32_t* a_ids, Rows b,
                         const uint32_t* b_ids, int64_t count, double* out);
 

@@ -58,11 +58,6 @@ struct NormKernels {
 
   // Screens every leaf that could matter, nearest first. False where the lists overflow.
   bool (*descend)(const Tree& tree, Probe& probe, Descent& descent);
-
-  // For each listed row of queries, the position of the one point whose key is within the descent's
-  // growth and margin of the least, or -1 where there are more. It looks at every point.
-  void (*single_out)(const Tree& tree, const void* rows, const uint32_t* ids, int64_t count,
-                     Descent descent, int32_t* winners);
 };
 
 struct FloatKernels {

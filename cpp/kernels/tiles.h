@@ -13,8 +13,8 @@ struct Count {
 };
 
 // Covers [0, count) with calls of tile(Count<size>, first), as large as the registers allow.
-template <class Tile>
-PATREC_INLINE void for_tiles(int64_t count, Tile tile) {
+template <class Visit>
+PATREC_INLINE void for_tiles(int64_t count, Visit tile) {
   int64_t i = 0;
   if constexpr (simd::kRegisters == 32)
     for (; i + 6 <= count; i += 6) tile(Count<6>{}, i);
@@ -24,9 +24,9 @@ PATREC_INLINE void for_tiles(int64_t count, Tile tile) {
 }
 
 // Calls tile(Count<size>, first probe, first panel, end panel) for all probes and panels.
-template <class Tile>
+template <class Visit>
 PATREC_INLINE void for_tiles_of_panels(const void* panels, int64_t panel_bytes, int64_t first,
-                                       int64_t end, int64_t probes, Tile tile) {
+                                       int64_t end, int64_t probes, Visit tile) {
   constexpr int64_t kCachedBytes = 20 << 10, kProbesToPrefetch = 24;
   const int64_t run = simd::max<int64_t>(1, kCachedBytes / panel_bytes);
   for (int64_t panel = first; panel < end; panel += run) {

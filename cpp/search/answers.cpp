@@ -33,7 +33,7 @@ void NearestAnswers::expect(int64_t query) const {
   prefetch(indices_ + query * k_, bytes);
 }
 
-void NearestAnswers::add(int64_t query, const Neighbours& sorted, int64_t offset) {
+void NearestAnswers::add(int64_t query, Found sorted, int64_t offset) {
   double* distances = distances_ + query * k_;
   int64_t* indices = indices_ + query * k_;
   const auto arrival = [&](int64_t i) {
@@ -59,13 +59,7 @@ void NearestAnswers::add(int64_t query, const Neighbours& sorted, int64_t offset
   }
 }
 
-void NearestAnswers::add_nearest(int64_t query, Neighbour neighbour) {
-  if (merges_ && Neighbour{distances_[query], indices_[query]} < neighbour) return;
-  distances_[query] = neighbour.distance;
-  indices_[query] = neighbour.id;
-}
-
-void RadiusAnswers::add(int64_t query, const Neighbours& sorted, int64_t offset) {
+void RadiusAnswers::add(int64_t query, Found sorted, int64_t offset) {
   std::vector<Neighbour>& found = found_[query];
   const int64_t before = found.size();
   found.resize(before + sorted.count);

@@ -26,10 +26,7 @@ class Answers {
   virtual void expect(int64_t query) const = 0;
 
   // Takes sorted neighbours, whose ids start from `offset`.
-  virtual void add(int64_t query, const Neighbours& sorted, int64_t offset) = 0;
-
-  // The same for one neighbour, where k is 1.
-  virtual void add_nearest(int64_t query, Neighbour neighbour) = 0;
+  virtual void add(int64_t query, Found sorted, int64_t offset) = 0;
 
  protected:
   ~Answers() = default;
@@ -46,8 +43,7 @@ class NearestAnswers final : public Answers {
   void expect_scattered(Runner& runner) override;
   double radius(int64_t query) const override;
   void expect(int64_t query) const override;
-  void add(int64_t query, const Neighbours& sorted, int64_t offset) override;
-  void add_nearest(int64_t query, Neighbour neighbour) override;
+  void add(int64_t query, Found sorted, int64_t offset) override;
 
  private:
   int64_t queries_, k_;
@@ -66,8 +62,7 @@ class RadiusAnswers final : public Answers {
   void expect_scattered(Runner&) override {}
   double radius(int64_t query) const override { return radii_[radii_.size() > 1 ? query : 0]; }
   void expect(int64_t query) const override { __builtin_prefetch(&found_[query]); }
-  void add(int64_t query, const Neighbours& sorted, int64_t offset) override;
-  void add_nearest(int64_t, Neighbour) override {}
+  void add(int64_t query, Found sorted, int64_t offset) override;
 
   // Writes queries + 1 offsets; the last is the number of neighbours.
   void write_offsets(int64_t* offsets) const;

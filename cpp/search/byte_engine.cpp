@@ -24,16 +24,12 @@ class ByteEngine final : public Engine {
         book_(*distance_, rows_->view(), plan),
         panels_(count_, scanned_bytes()) {
     if (book_.reduced_dimensions) full_codes_ = CodeRows(count_, distance_->dimensions());
-    if (book_.guides) {
-      fill_in_order(runner);
-    } else {
-      encode_all(runner, [&](int64_t i, const Encoded& point) { put_scanned(panels_, i, point); });
-    }
+    book_.guides ? fill_in_order(runner) : fill(runner);
     try_stored_points();
   }
 
   const char* name() const override {
-    if (book_.grid.kernels().bytes == 2) return "two-byte scan";
+    if (book_.grid.code_bytes() == 2) return "two-byte scan";
     return book_.reduced_dimensions ? "byte scan on principal axes" : "byte scan";
   }
 
@@ -69,29 +65,41 @@ class ByteEngine final : public Engine {
 
   int64_t scanned_bytes() const {
     return book_.reduced_dimensions ? book_.reduced_dimensions
-                                    : distance_->dimensions() * book_.grid.kernels().bytes;
+                                    : distance_->dimensions() * book_.grid.code_bytes();
   }
 
-  template <class Store>
-  void put_scanned(Store& store, int64_t i, const Encoded& point) const {
-    if (book_.reduced_dimensions) return store.put(i, point.reduced.bias, point.reduced_codes);
-    store.put(i, point.full.bias, point.codes);
+  void put_scanned(CodeRows& rows, int64_t i, const Encoded& point) const {
+    const Codes& codes = book_.reduced_dimensions ? point.reduced : point.full;
+    rows.put(i, codes.rounded.bias, codes.plain);
   }
 
-  template <class Visit>
-  void encode_all(Runner& runner, Visit visit) {
+  // Each block calls start() for its own function of (i, Encoded).
+  template <class Start>
+  void encode_all(Runner& runner, Start start) {
     std::mutex mutex;
     const auto encode = [&](int64_t begin, int64_t end) {
       Residues residues;
+      auto visit = start();
       Encoder(book_).each(rows_->view(), nullptr, begin, end, [&](int64_t i, const Encoded& point) {
-        residues.include(point.residues);
-        if (book_.reduced_dimensions) full_codes_.put(i, point.full.bias, point.codes);
+        residues.include(point.residues());
+        if (book_.reduced_dimensions) full_codes_.put(i, point.full.rounded.bias, point.full.plain);
         visit(i, point);
       });
       const std::lock_guard lock(mutex);
       residues_.include(residues);
     };
-    runner.run(count_, distance_->row_seconds(), encode, kPanelPoints, true);
+    const double row_seconds = distance_->row_seconds() / (distance_->embeds() ? 1 : 2);
+    runner.run(count_, row_seconds, encode, kPanelPoints, true);
+  }
+
+  void fill(Runner& runner) {
+    encode_all(runner, [&] {
+      return [&, staged = CodeRows(kPanelPoints, scanned_bytes())](int64_t i,
+                                                                   const Encoded& point) mutable {
+        put_scanned(staged, i % kPanelPoints, point);
+        panels_.put_if_complete(i, staged);
+      };
+    });
   }
 
   void fill_in_order(Runner& runner) {
@@ -99,12 +107,13 @@ class ByteEngine final : public Engine {
     CodeRows unordered(count_, scanned_bytes());
     Buffer<float> coordinates(count_ * guides);
     SpatialOrder order(count_, guides);
-    encode_all(runner, [&](int64_t i, const Encoded& point) {
+    const auto record = [&](int64_t i, const Encoded& point) {
       put_scanned(unordered, i, point);
       for (int c = 0; c < guides; ++c)
         order.columns()[c * order.stride() + i] = coordinates[i * guides + c] =
             point.projections[c];
-    });
+    };
+    encode_all(runner, [&] { return record; });
     ids_ = order.sort(kBlockPoints, runner);
 
     boxes_ = Boxes<float>(divide_up(count_, kBlockPoints), guides);
@@ -112,8 +121,8 @@ class ByteEngine final : public Engine {
       float sides[kMostGuides][kBlockPoints];
       for (int64_t first = begin; first < end; first += kBlockPoints) {
         const int64_t count = std::min(kBlockPoints, end - first);
-        visit_rows(unordered.row(0), 4 * (unordered.groups() + 1), &ids_[first], count,
-                   [&](int64_t i, const int8_t* row) { panels_.put(first + i, row); });
+        for (int64_t at = first; at < first + count; at += kPanelPoints)
+          panels_.put(at, unordered, &ids_[at]);
         visit_rows(coordinates.data(), guides, &ids_[first], count,
                    [&](int64_t i, const float* at) {
                      for (int c = 0; c < guides; ++c) sides[c][i] = at[c];
@@ -159,18 +168,23 @@ class ByteEngine::Screen {
         stride_(book_.distance.stride()),
         full_stride_(book_.grid.stride()),
         code_stride_(full_stride_ + round_up(book_.reduced_dimensions, 64)),
-        prepared_(batch.count * stride_),
-        codes_(batch.count * code_stride_, 0),
-        states_(batch.count) {
+        prepared_((book_.distance.embeds() ? batch.count : 1) * stride_),
+        codes_(batch.count * code_stride_),
+        states_(batch.count),
+        stored_full_(book_.grid.residue(engine.residues_.squared_full)),
+        stored_reduced_(book_.reduced_grid.residue(engine.residues_.squared_reduced)) {
     encoder_.each(
         batch.queries, batch.rows, 0, batch.count, [&](int64_t slot, const Encoded& query) {
           State& state = states_[slot];
-          state.residues = query.residues;
-          state.squared_codes = query.full.squared_codes;
-          state.scanned_squared_codes = (refines() ? query.reduced : query.full).squared_codes;
+          state.embedding_error = query.embedding_error;
+          state.full_residue = book_.grid.residue(query.full.rounded.squared_residue);
+          state.reduced_residue = book_.reduced_grid.residue(query.reduced.rounded.squared_residue);
+          state.squared_codes = query.full.rounded.squared_codes;
+          state.scanned_squared_codes =
+              (refines() ? query.reduced : query.full).rounded.squared_codes;
           std::copy_n(query.projections, book_.guides, state.guides);
-          std::copy_n(query.query_codes, full_stride_, codes(slot));
-          std::copy_n(query.reduced_query_codes, book_.reduced_dimensions,
+          std::copy_n(query.full.raised, full_stride_, codes(slot));
+          std::copy_n(query.reduced.raised, code_stride_ - full_stride_,
                       codes(slot) + full_stride_);
         });
   }
@@ -190,7 +204,8 @@ class ByteEngine::Screen {
   }
 
   void start(int64_t slot, Probe& probe) {
-    encoder_.ruler().prepare(batch_.queries, batch_.rows[slot], &prepared_[slot * stride_]);
+    if (book_.distance.embeds())
+      encoder_.ruler().prepare(batch_.queries, batch_.rows[slot], &prepared_[slot * stride_]);
     probe.query = codes(slot) + (refines() ? full_stride_ : 0);
     probe.squared_codes = states_[slot].scanned_squared_codes;
   }
@@ -198,18 +213,20 @@ class ByteEngine::Screen {
   // Each stage's codes are within a residue of the last stage's, so each bound adds two residues.
   void set_limits(int64_t slot, double radius, Probe& probe) {
     State& state = states_[slot];
-    const Residues &own = state.residues, &stored = engine_.residues_;
     double reach = book_.distance.reach(radius);
-    reach += book_.distance.embedding_slack(reach, own.embedding, stored.embedding);
-    const double likely = reach / book_.grid.step(), full = likely + own.full + stored.full;
-    const double scanned =
-        refines() ? full / book_.reduced_grid.step() + own.reduced + stored.reduced : full;
+    reach +=
+        book_.distance.embedding_slack(reach, state.embedding_error, engine_.residues_.embedding);
+    const double likely = reach * book_.grid.inverse_step();
+    const double full = likely + state.full_residue + stored_full_;
+    const double scanned = refines() ? full * book_.reduced_grid.inverse_step() +
+                                           state.reduced_residue + stored_reduced_
+                                     : full;
     // Projections are at most 128 * sqrt(kMostByteFeatures), and boxes hold them as floats.
     const double boxed = full * (1 + 1e-5) + 0.02;
     state.box_limit = as_limit(boxed * boxed);
     state.kept_limit = as_limit(full * full);
-    state.likely_limit =
-        as_limit(likely * likely + own.full * own.full + stored.full * stored.full);
+    state.likely_limit = as_limit(likely * likely + state.full_residue * state.full_residue +
+                                  stored_full_ * stored_full_);
     probe.limit = as_limit(scanned * scanned);
     const double lowest_score = (probe.squared_codes - double(probe.limit)) / 2;
     probe.losing_score = std::max<double>(std::ceil(lowest_score) - 1, INT32_MIN);
@@ -225,7 +242,9 @@ class ByteEngine::Screen {
   }
 
   void scan(int64_t first, int64_t end, Probe* const* probes, int64_t count) const {
-    book_.grid.kernels().scan(engine_.panels_.view(), first, end, probes, count);
+    const ByteKernels& kernels = book_.kernels;
+    (book_.grid.code_bytes() == 2 ? kernels.scan_wide : kernels.scan_narrow)(
+        engine_.panels_.view(), first, end, probes, count);
   }
 
   void identify(int64_t slot, Probe& fresh) {
@@ -245,17 +264,26 @@ class ByteEngine::Screen {
   }
 
   void measure(int64_t slot, const uint32_t* ids, int64_t count, double* distances) {
-    encoder_.ruler().measure(&prepared_[slot * stride_], engine_.rows_->view(), ids, count,
-                             distances);
+    encoder_.ruler().measure(prepared(slot), engine_.rows_->view(), ids, count, distances);
   }
 
  private:
   struct State {
     float box_limit, kept_limit, likely_limit;
     int32_t squared_codes, scanned_squared_codes;
-    Residues residues;
+    double embedding_error, full_residue, reduced_residue;
     float guides[kMostGuides];
   };
+
+  // A plain query is converted when it is needed: a batch's doubles would crowd the cache.
+  const double* prepared(int64_t slot) {
+    if (book_.distance.embeds()) return &prepared_[slot * stride_];
+    if (batch_.queries.dtype == Dtype::float64)
+      return reinterpret_cast<const double*>(row_at(batch_.queries, batch_.rows[slot]));
+    if (std::exchange(prepared_slot_, slot) != slot)
+      encoder_.ruler().prepare(batch_.queries, batch_.rows[slot], prepared_.data());
+    return prepared_.data();
+  }
 
   int8_t* codes(int64_t slot) const { return &codes_[slot * code_stride_]; }
 
@@ -267,8 +295,10 @@ class ByteEngine::Screen {
   const NormKernels& box_kernels_;
   int64_t stride_, full_stride_, code_stride_;
   Buffer<double> prepared_;
+  int64_t prepared_slot_ = -1;
   Buffer<int8_t> codes_;
   Buffer<State> states_;
+  double stored_full_, stored_reduced_;  // The largest residues of stored points.
 };
 
 void ByteEngine::search(Batch& batch, Part part) const {

@@ -15,6 +15,7 @@ struct BytePlan {
   int guides = 0;  // The first axes order the points and bound their blocks.
   // Any others span a smaller space, which is screened first.
   bool wide = false;  // Two bytes a dimension, with no axes.
+  bool hasty = true;  // Fits the grid to fewer points.
 };
 
 std::unique_ptr<Engine> make_byte_engine(std::shared_ptr<const Distance> distance,

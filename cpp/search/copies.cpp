@@ -10,7 +10,7 @@
 namespace patrec {
 namespace {
 
-constexpr int64_t kFewestRows = 256;
+constexpr int64_t kFewestRows = 64;
 constexpr double kCopiesThatMatter = 4;  // Of a typical row.
 
 // Adding zero first makes -0 hash as 0 does.
@@ -124,12 +124,13 @@ std::unique_ptr<Copies> Copies::find(Rows rows, Runner& runner) {
   uint32_t* next = copies->starts_.data() + 1;
   for (int64_t g = 1; g < groups; ++g) next[g] = next[g - 1] + numbering.groups[g - 1].size;
   for (int64_t row = 0; row < rows.count; ++row) copies->members_[next[labels[row]]++] = row;
+  copies->smallest_group_ = std::ranges::min(numbering.groups, {}, &Numbering::Group::size).size;
   return copies;
 }
 
 Buffer<uint32_t> Copies::first_rows() const {
   Buffer<uint32_t> rows(starts_.size() - 1);
-  for (int64_t g = 0; g < rows.size(); ++g) rows[g] = first_row(g);
+  for (int64_t g = 0; g < rows.size(); ++g) rows[g] = members_[starts_[g]];
   return rows;
 }
 
@@ -140,7 +141,7 @@ Buffer<uint32_t> Copies::groups() const {
   return groups;
 }
 
-void Copies::expand(const Neighbours& groups, int64_t k, Neighbours& rows) const {
+void Copies::expand(Found groups, int64_t k, Neighbours& rows) const {
   rows.count = 0;
   for (int64_t i = 0; i < groups.count && rows.count < k;) {
     const double distance = groups.distances[i];

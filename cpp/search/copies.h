@@ -15,18 +15,21 @@ class Copies {
 
   // The first row of each group, in rising order.
   Buffer<uint32_t> first_rows() const;
-  uint32_t first_row(int64_t group) const { return members_[starts_[group]]; }
 
   // The group of each row.
   Buffer<uint32_t> groups() const;
 
-  // The k nearest rows, given the k nearest groups.
-  void expand(const Neighbours& groups, int64_t k, Neighbours& rows) const;
+  // How many groups are sure to hold k rows.
+  int64_t groups_for(int64_t k) const { return k == kEvery ? k : divide_up(k, smallest_group_); }
+
+  // The k nearest rows, given that many nearest groups, and up to k in all where more tie.
+  void expand(Found groups, int64_t k, Neighbours& rows) const;
 
   int64_t bytes() const { return starts_.bytes() + members_.bytes(); }
 
  private:
   Buffer<uint32_t> starts_, members_;
+  int64_t smallest_group_;
 };
 
 }  // namespace patrec

@@ -29,7 +29,8 @@ class Descents {
     batch_.work.screened += descent_.leaves_visited * kLeafPoints;
   }
 
-  const Neighbours& answer(int64_t slot, double radius) {
+ private:
+  Found answer(int64_t slot, double radius) {
     screen_.start(0, batch_.rows[slot], probe_);
     descent_.margin = screen_.margin(0);
     find(batch_.k, radius);
@@ -37,7 +38,6 @@ class Descents {
     return nearest_.answer(batch_.sorter);
   }
 
- private:
   void find(int64_t k, double radius) {
     descent_.k = k;
     while (true) {
@@ -46,7 +46,7 @@ class Descents {
       if (screen_.kernels().descend(tree_.view(), probe_, descent_)) break;
       reserve(4 * descent_.capacity);
     }
-    nearest_.reset(batch_.k, radius);
+    nearest_.reset(batch_.k, batch_.most_tied, radius);
     const auto [distances, ids] = nearest_.room(probe_.count);
     std::copy_n(probe_.positions, probe_.count, ids);
     screen_.measure(0, ids, probe_.count, distances);

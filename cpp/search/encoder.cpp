@@ -9,7 +9,10 @@ namespace {
 
 constexpr int64_t kSamplePoints = 512;
 
-Grid make_grid(const ByteKernels& kernels, const Sample& sample, const BytePlan& plan) {
+Grid make_grid(const ByteKernels& kernels, const Distance& distance, Rows rows,
+               const double* origin, const BytePlan& plan) {
+  const int64_t points = plan.hasty ? 24 + rows.count / 32 : 32 + rows.count / 4;
+  const Sample sample = embed_sample(distance, rows, origin, std::min(kSamplePoints, points));
   return plan.wide ? Grid::wide(kernels, sample) : Grid(kernels, sample, plan.trim);
 }
 
@@ -19,22 +22,22 @@ Codebook::Codebook(const Distance& distance, Rows rows, const BytePlan& plan)
     : distance(distance),
       kernels(active_table<ByteKernels>()),
       origin(choose_origin(distance, rows)),
-      grid(make_grid(
-          kernels,
-          embed_sample(distance, rows, origin.data(), std::min(kSamplePoints, 32 + rows.count / 4)),
-          plan)),
+      grid(make_grid(kernels, distance, rows, origin.data(), plan)),
       guides(plan.guides),
       reduced_dimensions(0),
       scales(plan.scales) {
   const int64_t count = scales.size(), dimensions = distance.dimensions();
   if (!count) return;
   axes = CodePanels(count, dimensions);
+  CodeRows panel(kPanelPoints, dimensions);
   std::vector<int8_t> padded(round_up(dimensions, 4));
   for (int64_t axis = 0; axis < count; ++axis) {
     std::copy_n(&plan.axes[axis * dimensions], dimensions, padded.begin());
     // The bias cancels the offset in the codes that the axis will meet.
-    axes.put(axis, -kernels.code_offset * std::accumulate(padded.begin(), padded.end(), 0),
-             padded.data());
+    panel.put(axis % kPanelPoints,
+              -kernels.code_offset * std::accumulate(padded.begin(), padded.end(), 0),
+              padded.data());
+    axes.put_if_complete(axis, panel);
   }
   if (count == guides) return;
 
@@ -49,50 +52,34 @@ Codebook::Codebook(const Distance& distance, Rows rows, const BytePlan& plan)
 
 Encoder::Encoder(const Codebook& book)
     : book_(book),
+      conversion_(active_table<ConversionKernels>()),
       ruler_(book.distance),
-      stride_(book.grid.stride()),
-      score_stride_(round_up(book.scales.size(), kPanelPoints)),
-      codes_(2 * (Ruler::kMostRows + 1) * stride_, 0) {
+      full_{book.grid.stride()},
+      reduced_{book.reduced_grid.stride()},
+      score_stride_(round_up(book.scales.size(), kPanelPoints)) {
   if (!score_stride_) return;
-  scores_ = Buffer<int32_t>(Ruler::kMostRows * score_stride_);
-  projections_ = Buffer<double>(score_stride_);
+  scores_ = Buffer<int32_t>(kRun * score_stride_);
+  projections_ = Buffer<double>(kRun * score_stride_);
 }
 
-void Encoder::start(Rows rows, const uint32_t* ids, int64_t first, int count) {
-  const auto round = [&](int i, const void* point, Dtype dtype) {
-    int8_t* codes = &codes_[2 * i * stride_];
-    rounded_[i] = book_.grid.round(point, dtype, codes, codes + stride_);
-  };
-  if (book_.distance.embeds()) {
-    const auto [points, error] = ruler_.embed(rows, ids, first, count, book_.origin.data());
-    embedding_error_ = error;
-    for (int i = 0; i < count; ++i) round(i, points + i * book_.distance.stride(), Dtype::float64);
-  } else {
-    for (int i = 0; i < count; ++i)
-      round(i, row_at(rows, ids ? ids[first + i] : first + i), rows.dtype);
-  }
-  if (score_stride_)
-    book_.kernels.score(book_.axes.view(), &codes_[stride_], 2 * stride_, count, scores_.data());
-}
+double Encoder::encode(Rows rows, const uint32_t* ids, int64_t first, int count) {
+  const void* points[kRun];
+  const auto [dtype, error] = ruler_.locate(rows, ids, first, count, book_.origin.data(), points);
+  book_.grid.round(conversion_, {points, dtype, count}, full_.codes.data(), full_.stride,
+                   full_.rounded);
+  if (!score_stride_) return error;
 
-Encoded Encoder::finish(int i) {
-  int8_t* reduced_codes = &codes_[2 * Ruler::kMostRows * stride_];
-  Encoded point = {rounded_[i],
-                   {},
-                   &codes_[2 * i * stride_],
-                   reduced_codes,
-                   &codes_[(2 * i + 1) * stride_],
-                   reduced_codes + stride_,
-                   projections_.data(),
-                   {embedding_error_, book_.grid.residue(rounded_[i])}};
-  for (size_t axis = 0; axis < book_.scales.size(); ++axis)
-    projections_[axis] = scores_[i * score_stride_ + axis] * book_.scales[axis];
-  if (book_.reduced_dimensions) {
-    point.reduced = book_.reduced_grid.round(point.projections + book_.guides, Dtype::float64,
-                                             reduced_codes, reduced_codes + stride_);
-    point.residues.reduced = book_.reduced_grid.residue(point.reduced);
+  book_.kernels.score(book_.axes.view(), full_.at(0).raised, 2 * full_.stride, count,
+                      scores_.data());
+  for (int i = 0; i < count; ++i) {
+    for (size_t axis = 0; axis < book_.scales.size(); ++axis)
+      projections(i)[axis] = scores_[i * score_stride_ + axis] * book_.scales[axis];
+    points[i] = projections(i) + book_.guides;
   }
-  return point;
+  if (book_.reduced_dimensions)
+    book_.reduced_grid.round(conversion_, {points, Dtype::float64, count}, reduced_.codes.data(),
+                             reduced_.stride, reduced_.rounded);
+  return error;
 }
 
 }  // namespace patrec

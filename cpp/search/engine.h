@@ -22,6 +22,7 @@ class Batch {
   const uint32_t* rows;  // Of `queries`: the query in each slot.
   int64_t count;
   int64_t k;
+  int64_t most_tied;  // At least k: answers keep this many where the rest tie with the k-th.
   Work work;
 
   // Room that one batch leaves to the next.
@@ -29,13 +30,10 @@ class Batch {
   Sorter sorter;
 
   Batch(Rows queries, const uint32_t* rows, int64_t count, int64_t k)
-      : queries(queries), rows(rows), count(count), k(k) {}
+      : queries(queries), rows(rows), count(count), k(k), most_tied(k) {}
 
   virtual double radius(int64_t slot) = 0;
-  virtual void deliver(int64_t slot, const Neighbours& sorted) = 0;
-
-  // Takes the one nearest point for each slot, where k is 1.
-  virtual void deliver_each(const double* distances, const uint32_t* ids) = 0;
+  virtual void deliver(int64_t slot, Found sorted) = 0;
 
  protected:
   ~Batch() = default;
@@ -49,8 +47,7 @@ class Trial final : public Batch {
   const double* radii = nullptr;
 
   double radius(int64_t slot) override { return radii ? radii[slot] : kInfinity; }
-  void deliver(int64_t, const Neighbours&) override {}
-  void deliver_each(const double*, const uint32_t*) override {}
+  void deliver(int64_t, Found) override {}
 };
 
 // One of several equal shares of the stored points.

@@ -36,7 +36,6 @@ class FloatEngine : public Engine {
 
   void search(Batch& batch, Part part) const override {
     FloatScreen<T> screen(*distance_, tree_, rows_.get(), batch, sweeps() ? batch.count : 1);
-    if (singles_out(batch)) return single_out(screen, batch);
     if (sweeps()) return Sweep(screen, batch, part).run();
     Descents(screen, tree_, batch).run();
   }
@@ -67,42 +66,6 @@ class FloatEngine : public Engine {
   // A sweep skips fewer leaves than a descent does, but pays about this much less for each.
   static constexpr double kSweepAdvantage = 6;
 
-  // For one neighbour among few points, all else costs more than a look at every point.
-  bool singles_out(const Batch& batch) const {
-    const Form form = distance_->form();
-    return batch.k == 1 && batch.count >= 32 && batch.queries.dtype == kDtype<T> &&
-           shape_.dtype == kDtype<T> && !distance_->embeds() && are_few(shape_) &&
-           (form == Form::euclidean || form == Form::sqeuclidean || form == Form::cityblock);
-  }
-
-  void single_out(FloatScreen<T>& screen, Batch& batch) const {
-    const int64_t features = shape_.features;
-    Buffer<T> points(shape_.count * features);
-    for (int64_t i = 0; i < shape_.count; ++i) tree_.read(i, &points[tree_.id(i) * features]);
-    Descent spread = {};
-    spread.growth = tree_.scale().two_sided_growth();
-    spread.margin = 4 * tree_.scale().limit(0, 0);
-
-    constexpr int64_t kRun = 192;
-    int32_t winners[kRun];
-    Buffer<uint32_t> ids(batch.count);
-    Buffer<double> distances(batch.count);
-    Descents descents(screen, tree_, batch);
-    Ruler ruler(*distance_);
-    for (int64_t first = 0; first < batch.count; first += kRun) {
-      const int64_t count = std::min(kRun, batch.count - first);
-      screen.kernels().single_out(tree_.view(), batch.queries.data, batch.rows + first, count,
-                                  spread, winners);
-      for (int64_t i = 0; i < count; ++i)
-        ids[first + i] =
-            winners[i] >= 0 ? tree_.id(winners[i]) : descents.answer(first + i, kInfinity).ids[0];
-      ruler.measure_pairs(batch.queries, batch.rows + first,
-                          {points.data(), kDtype<T>, shape_.count, features}, &ids[first], count,
-                          &distances[first]);
-    }
-    batch.deliver_each(distances.data(), ids.data());
-  }
-
   double leaves() const { return divide_up(shape_.count, kLeafPoints); }
   bool sweeps() const { return leaves_per_query_ > std::max(24.0, leaves() / kSweepAdvantage); }
 
@@ -130,8 +93,6 @@ class FloatEngine : public Engine {
 };
 
 }  // namespace
-
-bool are_few(Rows rows) { return rows.count * (rows.features + 4) <= 16384; }
 
 std::unique_ptr<Engine> make_float_engine(std::shared_ptr<const Distance> distance, Rows rows,
                                           Runner& runner) {

@@ -7,9 +7,6 @@
 
 namespace patrec {
 
-// Whether looking at all of these points costs a query less than any screen's overhead.
-bool are_few(Rows rows);
-
 std::unique_ptr<Engine> make_float_engine(std::shared_ptr<const Distance> distance, Rows rows,
                                           Runner& runner);
 

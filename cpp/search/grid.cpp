@@ -6,6 +6,8 @@
 namespace patrec {
 namespace {
 
+bool is_whole(double value) { return value == std::floor(value); }
+
 struct Ranges {
   std::vector<double> lows, highs;
 };
@@ -35,42 +37,42 @@ Ranges trimmed_ranges(const Sample& sample, int64_t skipped) {
 }  // namespace
 
 Grid::Grid(const ByteKernels& kernels, const Sample& sample, double trim)
-    : kernels_(&kernels.narrow),
-      centre_(round_up(sample.dimensions, 16), 0),
-      dimensions_(sample.dimensions),
-      allowance_(1e-5 * std::sqrt(dimensions_)) {
-  const auto [lows, highs] = trimmed_ranges(sample, int64_t(trim * sample.count));
+    : allowance_(2e-5 * std::sqrt(sample.dimensions)) {
+  const auto [lows, highs] = trimmed_ranges(sample, std::lround(trim * sample.count));
   double range = 0;
   bool whole_numbers = true;
   for (int64_t j = 0; j < sample.dimensions; ++j) {
     range = std::max(range, highs[j] - lows[j]);
-    whole_numbers &= lows[j] == std::floor(lows[j]) && highs[j] == std::floor(highs[j]);
+    whole_numbers = whole_numbers && is_whole(lows[j]) && is_whole(highs[j]);
   }
   const int steps = 2 * kernels.code_limit - 1;
-  step_ = range > 1e-290 ? range / steps : 1;
+  double scale = range > 1e-290 ? steps / range : 1;
   // Small whole numbers land exactly on a grid whose step divides 1.
-  if (whole_numbers && step_ < 1) step_ = 1 / std::floor(1 / step_ + 1e-9);
-  inverse_step_ = 1 / step_;
+  if (whole_numbers && scale > 1) scale = std::floor(scale + 1e-9);
+  std::vector<double> centre(sample.dimensions);
   for (int64_t j = 0; j < sample.dimensions; ++j) {
-    const double spare_steps = steps - (highs[j] - lows[j]) / step_;
-    centre_[j] = lows[j] + (kernels.code_limit - std::round(spare_steps / 2)) * step_;
+    const int spare_below = (steps + 1 - (highs[j] - lows[j]) * scale) / 2;
+    centre[j] = lows[j] + (kernels.code_limit - spare_below) / scale;
   }
+  frame_ = Frame(centre.data(), sample.dimensions, scale, sample.floats);
 }
 
 Grid Grid::wide(const ByteKernels& kernels, const Sample& sample) {
   Grid grid(kernels, sample, 1.0 / 128);
+  const double* centre = grid.frame_.centre();
   std::vector<double> radii(sample.count);
   for (int64_t i = 0; i < sample.count; ++i) {
     for (int64_t j = 0; j < sample.dimensions; ++j)
-      radii[i] += std::pow(sample.point(i)[j] - grid.centre_[j], 2);
+      radii[i] += std::pow(sample.point(i)[j] - centre[j], 2);
     radii[i] = std::sqrt(radii[i]);
   }
   std::sort(radii.begin(), radii.end());
   const double radius = std::min(3 * radii.back(), 24 * radii[sample.count / 2]);
-  if (radius > 1e-280 && radius < 1e280) grid.step_ = radius / kWideRadius;
-  grid.inverse_step_ = 1 / grid.step_;
-  grid.kernels_ = &kernels.wide;
-  grid.allowance_ += 1e-7 * kWideRadius;
+  if (radius > 1e-280 && radius < 1e280)
+    grid.frame_ = Frame(centre, sample.dimensions, kWideRadius / radius, sample.floats);
+  grid.wide_ = true;
+  // The length by which a point is drawn into the ball is a sum of floats, in 8 lanes or more.
+  grid.allowance_ += 1e-7 * kWideRadius * (sample.dimensions / 8 + 16);
   return grid;
 }
 

@@ -5,7 +5,9 @@
 #include <cstring>
 
 #include "kernels/byte_screen.h"
+#include "search/frame.h"
 #include "search/sample.h"
+#include "simd/isa.h"
 
 namespace patrec {
 
@@ -20,27 +22,27 @@ class Grid {
   // Two-byte codes, which fill a ball around the sample's bulk instead of a box.
   static Grid wide(const ByteKernels& kernels, const Sample& sample);
 
-  double step() const { return step_; }
-  const CodeKernels& kernels() const { return *kernels_; }
+  double inverse_step() const { return frame_.scale(); }
+  int code_bytes() const { return wide_ ? 2 : 1; }
 
   // Bytes that hold one point's codes, with the zeros that the kernels read after them.
-  int64_t stride() const { return round_up(centre_.size() * kernels_->bytes, 64); }
+  int64_t stride() const { return round_up(frame_.dimensions() * code_bytes(), 64); }
 
-  Rounded round(const void* point, Dtype dtype, int8_t* codes, int8_t* query_codes) const {
-    return kernels_->round(point, dtype, dimensions_, centre_.data(), inverse_step_, codes,
-                           query_codes);
+  void round(const ConversionKernels& kernels, RowList rows, int8_t* codes, int64_t stride,
+             Rounded* rounded) const {
+    (wide_ ? kernels.round_wide : kernels.round_narrow)(frame_.view(), rows, codes, stride,
+                                                        rounded);
   }
 
   // Bounds the distance from a clipped point to its codes, in steps, allowing for float32 rounding.
-  double residue(const Rounded& rounded) const {
-    return std::sqrt(rounded.squared_residue) * (1 + 1e-7 * (dimensions_ + 16)) + allowance_;
+  double residue(float squared_residue) const {
+    return std::sqrt(squared_residue) * (1 + 1e-7 * (frame_.dimensions() + 16)) + allowance_;
   }
 
  private:
-  const CodeKernels* kernels_ = nullptr;
-  Buffer<double> centre_;
-  int64_t dimensions_ = 0;
-  double step_ = 1, inverse_step_ = 1, allowance_ = 0;
+  Frame frame_;
+  bool wide_ = false;
+  double allowance_ = 0;
 };
 
 // Each point is a bias and then its codes, in words of four bytes.
@@ -70,21 +72,25 @@ class CodePanels {
   CodePanels(int64_t count, int64_t code_bytes)
       : count_(count),
         groups_(divide_up(code_bytes, 4)),
-        bytes_(divide_up(count, kPanelPoints) * panel_bytes()) {
-    std::fill_n(bytes_.data() + bytes_.size() - panel_bytes(), panel_bytes(), 0);
+        bytes_(divide_up(count, kPanelPoints) * panel_bytes()) {}
+
+  // Fills the panel that starts at point `first` from rows ids[0] onward, or row 0 without `ids`.
+  void put(int64_t first, const CodeRows& from, const uint32_t* ids) {
+    const int64_t last = count_ - first - 1;
+    const void* rows[kPanelPoints];
+    for (int64_t i = 0; i < kPanelPoints; ++i) {
+      const int64_t at = std::min(i, last);
+      rows[i] = from.row(ids ? ids[at] : at);
+    }
+    active_table<ConversionKernels>().words_to_columns(
+        {rows, Dtype::uint8, kPanelPoints}, groups_ + 1,
+        bytes_.data() + first / kPanelPoints * panel_bytes());
   }
 
-  void put(int64_t i, int32_t bias, const int8_t* codes) {
-    int8_t* to = bytes_.data() + i / kPanelPoints * panel_bytes() + i % kPanelPoints * 4;
-    std::memcpy(to, &bias, 4);
-    for (int64_t g = 0, groups = groups_; g < groups; ++g)
-      std::memcpy(to + (g + 1) * kPanelGroupBytes, codes + 4 * g, 4);
-  }
-
-  void put(int64_t i, const int8_t* code_row) {
-    int32_t bias;
-    std::memcpy(&bias, code_row, 4);
-    put(i, bias, code_row + 4);
+  // For points that come in order: `staged` holds those of point i's panel, up to i.
+  void put_if_complete(int64_t i, const CodeRows& staged) {
+    if (i % kPanelPoints == kPanelPoints - 1 || i == count_ - 1)
+      put(i - i % kPanelPoints, staged, nullptr);
   }
 
   BytePanels view() const { return {bytes_.data(), count_, groups_}; }

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "kernels/float_screen.h"
-#include "search/sweep.h"
+#include "search/slots.h"
 
 namespace patrec {
 

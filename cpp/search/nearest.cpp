@@ -81,14 +81,16 @@ void Nearest::admit(int64_t count, Sorter& sorter) {
   sorted_ = kept >= k_;
   if (!sorted_) return;
   sorter.sort(kept_);
-  kept_.count = k_;
   radius_ = kept_.distances[k_ - 1];
+  kept_.count = k_;
+  while (kept_.count < std::min(kept, most_tied_) && kept_.distances[kept_.count] == radius_)
+    ++kept_.count;
 }
 
-const Neighbours& Nearest::answer(Sorter& sorter) {
+Found Nearest::answer(Sorter& sorter) {
   if (!sorted_) sorter.sort(kept_);
   sorted_ = true;
-  return kept_;
+  return kept_.view();
 }
 
 }  // namespace patrec

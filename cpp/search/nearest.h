@@ -18,6 +18,12 @@ struct Neighbour {
   }
 };
 
+struct Found {
+  const double* distances;
+  const uint32_t* ids;
+  int64_t count;
+};
+
 // Neighbours in columns.
 struct Neighbours {
   Buffer<double> distances;
@@ -28,6 +34,7 @@ struct Neighbours {
     distances.reserve(size, count);
     ids.reserve(size, count);
   }
+  Found view() const { return {distances.data(), ids.data(), count}; }
 };
 
 // Sorts by (distance, id), in about linear time.
@@ -47,8 +54,10 @@ class Sorter {
 
 class Nearest {
  public:
-  void reset(int64_t k, double radius) {
+  // It keeps the k nearest, and up to `most_tied` in all where more tie with the last.
+  void reset(int64_t k, int64_t most_tied, double radius) {
     k_ = k;
+    most_tied_ = most_tied;
     radius_ = radius;
     kept_.count = 0;
   }
@@ -64,11 +73,11 @@ class Nearest {
   // No point farther than this can be part of the answer.
   double radius() const { return radius_; }
 
-  const Neighbours& answer(Sorter& sorter);
+  Found answer(Sorter& sorter);
 
  private:
   Neighbours kept_;
-  int64_t k_ = 0;
+  int64_t k_ = 0, most_tied_ = 0;
   double radius_ = 0;
   bool sorted_ = true;
 };

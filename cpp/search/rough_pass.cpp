@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "kernels/byte_screen.h"
+#include "search/cacheful.h"
+#include "simd/isa.h"
 
 namespace patrec {
 namespace {
@@ -71,7 +73,7 @@ void rule_out_in_floats(const Distance& distance, Rows rows, Batch& batch, std::
 
   RoughPass pass(distance, rows, batch);
   visit_by_cacheful(
-      slots.size(), rows.count, row_bytes(rows), 1,
+      slots.size(), rows.count, row_bytes(rows), kRoughTileRows,
       [&](int64_t i) {
         return std::span(slots[i].positions, worthwhile(slots[i]) ? slots[i].count : 0);
       },

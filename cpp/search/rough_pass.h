@@ -1,7 +1,8 @@
 // Drops the byte screen's survivors that float32 arithmetic shows to be too far.
 #pragma once
 
-#include "search/sweep.h"
+#include "search/engine.h"
+#include "search/slots.h"
 
 namespace patrec {
 

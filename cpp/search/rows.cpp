@@ -5,13 +5,15 @@
 
 namespace patrec {
 
+void require_in_range(Rows rows, int64_t begin, int64_t end) {
+  if (!active_table<ExactKernels>().bounded(rows, begin, end - begin, kLargestValue))
+    throw OutOfRange("a value is not finite, or is too large");
+}
+
 void require_in_range(Rows rows, Runner& runner) {
   if (rows.dtype == Dtype::uint8) return;
-  const auto bounded = active_table<ExactKernels>().bounded;
-  runner.run(rows.count, row_bytes(rows) * kByteSeconds / 5, [&](int64_t begin, int64_t end) {
-    if (!bounded(rows, begin, end - begin, kLargestValue))
-      throw OutOfRange("a value is not finite, or is too large");
-  });
+  runner.run(rows.count, row_bytes(rows) * kByteSeconds / 5,
+             [&](int64_t begin, int64_t end) { require_in_range(rows, begin, end); });
 }
 
 void copy_rows(Rows from, const uint32_t* ids, int64_t count, char* out, Runner& runner) {
@@ -28,6 +30,20 @@ void copy_rows(Rows from, const uint32_t* ids, int64_t count, char* out, Runner&
 OwnedRows::OwnedRows(Rows from, const uint32_t* ids, int64_t count, Runner& runner)
     : OwnedRows(from, count) {
   copy_rows(from, ids, count, data(), runner);
+}
+
+std::shared_ptr<OwnedRows> OwnedRows::checked(Rows from, Runner& runner) {
+  constexpr int64_t kCachedBytes = 128 << 10;
+  auto copy = std::make_shared<OwnedRows>(from, from.count);
+  const int64_t bytes = row_bytes(from), run = divide_up(kCachedBytes, bytes);
+  runner.run(from.count, bytes * kByteSeconds / 2, [&](int64_t begin, int64_t end) {
+    for (int64_t first = begin; first < end; first += run) {
+      const int64_t stop = std::min(end, first + run);
+      std::memcpy(copy->data() + first * bytes, row_at(from, first), (stop - first) * bytes);
+      require_in_range(copy->view(), first, stop);
+    }
+  });
+  return copy;
 }
 
 }  // namespace patrec

@@ -32,6 +32,7 @@ inline const char* row_at(Rows rows, int64_t row) {
 }
 
 // Throws OutOfRange for NaN, infinity and values past kLargestValue.
+void require_in_range(Rows rows, int64_t begin, int64_t end);
 void require_in_range(Rows rows, Runner& runner);
 
 class OwnedRows {
@@ -42,6 +43,9 @@ class OwnedRows {
 
   // A copy of the listed rows, or of the first `count` where `ids` is null.
   OwnedRows(Rows from, const uint32_t* ids, int64_t count, Runner& runner);
+
+  // A copy of all the rows, checked as by require_in_range while each is in the cache.
+  static std::shared_ptr<OwnedRows> checked(Rows from, Runner& runner);
 
   Rows view() const { return view_; }
   char* data() const { return bytes_.data(); }

@@ -221,4 +221,17 @@ Ruler::Embedded Ruler::embed(Rows rows, const uint32_t* ids, int64_t first, int 
   return {points, error};
 }
 
+Ruler::Located Ruler::locate(Rows rows, const uint32_t* ids, int64_t first, int count,
+                             const double* origin, const void** points) {
+  if (!distance_.embeds_) {
+    const auto* data = static_cast<const char*>(rows.data);
+    const int64_t bytes = row_bytes(rows);
+    for (int i = 0; i < count; ++i) points[i] = data + (ids ? ids[first + i] : first + i) * bytes;
+    return {rows.dtype, 0};
+  }
+  const Embedded embedded = embed(rows, ids, first, count, origin);
+  for (int i = 0; i < count; ++i) points[i] = embedded.points + i * distance_.stride_;
+  return {Dtype::float64, embedded.error};
+}
+
 }  // namespace patrec

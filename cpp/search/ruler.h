@@ -7,7 +7,7 @@ namespace patrec {
 
 class Ruler {
  public:
-  static constexpr int kMostRows = 12;  // Whole tiles, for every kernel that takes them.
+  static constexpr int kMostRows = 16;
 
   explicit Ruler(const Distance& distance);
 
@@ -18,12 +18,11 @@ class Ruler {
   void measure(const double* query, Rows rows, const uint32_t* ids, int64_t count, double* out);
 
   // The same for row ids[i] of `rows` against row query_ids[i] of `queries`. The metric must not
-  // embed, and the two must share a float dtype.
+  // embed, and `rows` must be of doubles.
   void measure_pairs(Rows queries, const uint32_t* query_ids, Rows rows, const uint32_t* ids,
                      int64_t count, double* out);
 
-  // Points in the screens' space, stride() apart . Valid
-  // until the next call.
+  // Points in the screens' space, stride() apart. Valid until the next call.
   struct Embedded {
     const double* points;
     double error;  // Bounds the rounding of each, and its share of the rounding in measure().
@@ -32,6 +31,14 @@ class Ruler {
   // Embeds up to kMostRows rows: ids[first] onward, or row `first` onward without `ids`. `origin`
   // comes from choose_origin, and is the same for all points that will be compared.
   Embedded embed(Rows rows, const uint32_t* ids, int64_t first, int count, const double* origin);
+
+  // The same, but it lists where each point is, and leaves rows that need no embedding in place.
+  struct Located {
+    Dtype dtype;
+    double error;
+  };
+  Located locate(Rows rows, const uint32_t* ids, int64_t first, int count, const double* origin,
+                 const void** points);
 
   // Calls visit(i, point) for each i in [begin, end), and returns the largest error.
   template <class Visit>

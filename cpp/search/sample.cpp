@@ -15,27 +15,32 @@ Buffer<uint32_t> spread_rows(int64_t count, int64_t wanted) {
   return rows;
 }
 
+Buffer<double> median_of_three(const Sample& sample) {
+  const auto point = [&](int i) { return sample.point((2 * i + 1) * sample.count / 6); };
+  const double *a = point(0), *b = point(1), *c = point(2);
+  Buffer<double> median(sample.dimensions);
+  for (int64_t j = 0; j < sample.dimensions; ++j)
+    median[j] = std::clamp(a[j], std::min(b[j], c[j]), std::max(b[j], c[j]));
+  return median;
+}
+
 Buffer<double> choose_origin(const Distance& distance, Rows rows) {
   if (!distance.embeds()) return {};
-  // The median of three, so that one stray point cannot be chosen.
-  const int64_t stride = distance.stride();
-  Buffer<double> points(3 * stride);
+  const Sample sample{3, rows.features};
+  const Buffer<double> point(distance.stride());
   Ruler ruler(distance);
   for (int i = 0; i < 3; ++i) {
-    double* point = points.data() + i * stride;
-    ruler.prepare(rows, (2 * i + 1) * rows.count / 6, point);
-    if (const double length = distance.angular() ? point[rows.features] : 0)
-      for (int64_t j = 0; j < rows.features; ++j) point[j] /= length;
+    ruler.prepare(rows, (2 * i + 1) * rows.count / 6, point.data());
+    const double length = distance.angular() ? point[rows.features] : 0;
+    for (int64_t j = 0; j < rows.features; ++j)
+      sample.point(i)[j] = length ? point[j] / length : point[j];
   }
-  for (int64_t j = 0; j < rows.features; ++j) {
-    const auto [low, high] = std::minmax(points[stride + j], points[2 * stride + j]);
-    points[j] = std::clamp(points[j], low, high);
-  }
-  return points;
+  return median_of_three(sample);
 }
 
 Sample embed_sample(const Distance& distance, Rows rows, const double* origin, int64_t most) {
-  Sample sample{std::min(most, rows.count), distance.dimensions()};
+  Sample sample{std::min(most, rows.count), distance.dimensions(),
+                rows.dtype != Dtype::float64 && !distance.embeds()};
   const Buffer<uint32_t> ids = spread_rows(rows.count, sample.count);
   Ruler(distance).embed_each(rows, ids.data(), 0, sample.count, origin,
                              [&](int64_t i, const double* point) {

@@ -20,10 +20,14 @@ Buffer<double> choose_origin(const Distance& distance, Rows rows);
 // Points as doubles.
 struct Sample {
   int64_t count, dimensions;
+  bool floats = false;  // Whether each is a float.
   Buffer<double> values{count * dimensions};
 
   double* point(int64_t i) const { return values.data() + i * dimensions; }
 };
+
+// A point amid the sample, from three of its points, so that one stray cannot be chosen.
+Buffer<double> median_of_three(const Sample& sample);
 
 // Up to `most` rows in the screens' space.
 Sample embed_sample(const Distance& distance, Rows rows, const double* origin, int64_t most);

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "search/lineup.h"
 #include "search/spatial_order.h"
 
 namespace patrec {
@@ -11,14 +12,19 @@ namespace {
 
 constexpr double kLongestBlockSeconds = 0.02;
 constexpr int64_t kFewestToOrder = 512, kOrderedRun = 32;
-constexpr int64_t kMostBatchNeighbours = 1 << 18;
+constexpr int64_t kMostBatchNeighbours = 1 << 18, kCachedBytes = 256 << 10;
 
 // One part of one segment.
 struct Share {
   const Segment* segment;
   int64_t offset;
   Part part;
+  std::shared_ptr<const Lineup> lineup;  // Takes the place of the engine, unless null.
 };
+
+int64_t distinct_needed(const Segment& segment, int64_t k) {
+  return segment.copies() ? segment.copies()->groups_for(k) : k;
+}
 
 // Deliveries to one query may come from several threads.
 class Locks {
@@ -48,6 +54,8 @@ class Delivery final : public Batch {
     share_ = &share;
     rows = first;
     count = size;
+    k = distinct_needed(*share.segment, most_tied);
+    if (share.lineup) return share.lineup->search(*this);
     share.segment->engine().search(*this, share.part);
   }
 
@@ -58,33 +66,22 @@ class Delivery final : public Batch {
     return answers_.radius(query);
   }
 
-  void deliver(int64_t slot, const Neighbours& sorted) override {
+  void deliver(int64_t slot, Found sorted) override {
     const int64_t query = first_query_ + rows[slot];
-    const Neighbours* found = &sorted;
     if (const Copies* copies = share_->segment->copies()) {
-      copies->expand(sorted, k, edited_);
-      found = &edited_;
+      copies->expand(sorted, most_tied, edited_);
+      sorted = edited_.view();
     }
     if (leave_out_self_) {
-      copy_without(*found, query - share_->offset);
-      found = &edited_;
+      copy_without(sorted, query - share_->offset);
+      sorted = edited_.view();
     }
     const auto lock = locks_.hold(query);
-    answers_.add(query, *found, share_->offset);
-  }
-
-  void deliver_each(const double* distances, const uint32_t* ids) override {
-    const Copies* copies = share_->segment->copies();
-    for (int64_t slot = 0; slot < count; ++slot) {
-      const int64_t query = first_query_ + rows[slot];
-      const int64_t id = copies ? copies->first_row(ids[slot]) : ids[slot];
-      const auto lock = locks_.hold(query);
-      answers_.add_nearest(query, {distances[slot], share_->offset + id});
-    }
+    answers_.add(query, sorted, share_->offset);
   }
 
  private:
-  void copy_without(const Neighbours& from, int64_t id) {
+  void copy_without(Found from, int64_t id) {
     const int64_t size = from.count;
     edited_.reserve(size);
     int64_t kept = 0;
@@ -104,9 +101,14 @@ class Delivery final : public Batch {
   Neighbours edited_;
 };
 
-Buffer<uint32_t> order_queries(const Segment& segment, Rows queries, Runner& runner) {
+bool orders_queries(const Share& share, int64_t queries) {
+  return queries >= kFewestToOrder && !share.lineup && share.segment->engine().guides();
+}
+
+Buffer<uint32_t> order_queries(const Share& share, Rows queries, Runner& runner) {
+  const Segment& segment = *share.segment;
   const Engine& engine = segment.engine();
-  if (queries.count < kFewestToOrder || !engine.guides()) {
+  if (!orders_queries(share, queries.count)) {
     Buffer<uint32_t> rows(queries.count);
     std::iota(rows.data(), rows.data() + queries.count, 0);
     return rows;
@@ -128,10 +130,14 @@ struct Division {
 Division divide_work(std::span<const Segment> segments, int64_t queries, int64_t k,
                      Runner& runner) {
   Division division;
-  const int64_t neighbours = k == kEvery ? 32 : k;
   int64_t offset = 0;
   for (const Segment& segment : segments) {
-    const Engine::Pace pace = segment.engine().pace(neighbours);
+    const int64_t needed = distinct_needed(segment, k);
+    std::shared_ptr<const Lineup> lineup;
+    if (Lineup::suits(segment.distance(), segment.distinct(), queries, needed))
+      lineup = std::make_shared<Lineup>(segment.distance(), segment.engine(), runner);
+    const int64_t neighbours = k == kEvery ? 32 : needed;
+    const Engine::Pace pace = lineup ? lineup->pace(neighbours) : segment.engine().pace(neighbours);
     const auto seconds = [&](int64_t count) {
       return pace.alone_seconds + (count - 1) * pace.seconds;
     };
@@ -147,7 +153,7 @@ Division divide_work(std::span<const Segment> segments, int64_t queries, int64_t
         std::max<int64_t>(std::ceil(seconds(batch) / kLongestBlockSeconds), threads / batches);
     const int64_t parts = std::clamp<int64_t>(wanted, 1, pace.most_parts);
     for (int64_t part = 0; part < parts; ++part)
-      division.shares.push_back({&segment, offset, {part, parts}});
+      division.shares.push_back({&segment, offset, {part, parts}, lineup});
     division.batch = std::max(division.batch, batch);
     division.query_seconds += seconds(batch) / batch;
     offset += segment.shape().count;
@@ -159,14 +165,17 @@ Division divide_work(std::span<const Segment> segments, int64_t queries, int64_t
 
 void search(std::span<const Segment> segments, Rows all_queries, bool leave_out_self,
             Answers& answers, Runner& runner) {
-  require_in_range(all_queries, runner);
-  if (!all_queries.count || segments.empty()) return;
+  if (!all_queries.count || segments.empty()) return require_in_range(all_queries, runner);
   const Division division = divide_work(segments, all_queries.count, answers.k(), runner);
   const int64_t shares = division.shares.size();
+  const bool ordered = orders_queries(division.shares[0], all_queries.count);
+  // Where each query is read just once, it is checked on its way into the cache.
+  const bool checks_as_it_goes = shares == 1 && !ordered;
+  if (!checks_as_it_goes) require_in_range(all_queries, runner);
   Locks locks(shares > 1);
   if (shares > 1) {
     answers.expect_several(runner);
-  } else if (segments[0].engine().guides()) {
+  } else if (ordered) {
     answers.expect_scattered(runner);
   }
 
@@ -174,18 +183,21 @@ void search(std::span<const Segment> segments, Rows all_queries, bool leave_out_
     Rows queries = all_queries;
     queries.data = row_at(all_queries, first);
     queries.count = std::min(kMostSegmentPoints, all_queries.count - first);
-    const Buffer<uint32_t> order = order_queries(segments[0], queries, runner);
+    const Buffer<uint32_t> order = order_queries(division.shares[0], queries, runner);
 
     // An item is one query against one share. Shares come in turn, so that each starts from the
     // radii that the earlier ones found.
     const int64_t padded = round_up(queries.count, division.batch);
-    const int64_t most = division.batch > 1 ? division.batch : queries.count;
+    const int64_t most =
+        division.batch > 1 ? division.batch
+                           : round_up(divide_up(kCachedBytes, row_bytes(queries)), kLineupQueries);
     const auto work = [&](int64_t begin, int64_t end) {
       Delivery delivery(queries, first, leave_out_self, answers, locks);
       for (int64_t item = begin; item < end;) {
         const int64_t slot = item % padded, size = std::min({most, end - item, padded - slot});
-        delivery.run(division.shares[item / padded], &order[slot],
-                     std::min(size, queries.count - slot));
+        const int64_t count = std::min(size, queries.count - slot);
+        if (checks_as_it_goes) require_in_range(queries, slot, slot + count);
+        delivery.run(division.shares[item / padded], &order[slot], count);
         item += size;
       }
     };
@@ -201,7 +213,7 @@ void search_matrix(const double* distances, int64_t queries, int64_t points, int
   Sorter sorter;
   for (int64_t query = 0; query < queries; ++query, distances += points) {
     const int64_t self = first_self < 0 ? -1 : first_self + query;
-    nearest.reset(answers.k(), answers.radius(query));
+    nearest.reset(answers.k(), answers.k(), answers.radius(query));
     for (int64_t point = 0; point < points;) {
       const auto [near, ids] = nearest.room(run);
       const double radius = nearest.radius();

@@ -9,7 +9,6 @@ Segment::Segment(std::shared_ptr<const Distance> distance, Rows rows, Runner& ru
     : distance_(std::move(distance)),
       shape_{nullptr, rows.dtype, rows.count, rows.features},
       distinct_(rows.count) {
-  require_in_range(rows, runner);
   std::shared_ptr<const OwnedRows> owned;
   if ((copies_ = Copies::find(rows, runner))) {
     const Buffer<uint32_t> ids = copies_->first_rows();
@@ -17,12 +16,18 @@ Segment::Segment(std::shared_ptr<const Distance> distance, Rows rows, Runner& ru
     owned = std::make_shared<OwnedRows>(rows, ids.data(), distinct_, runner);
     rows = owned->view();
   }
-  constexpr int64_t kTreeDimensions = 10;
-  if (!suits_bytes() || distance_->dimensions() <= kTreeDimensions || are_few(rows)) {
+  constexpr int64_t kTreeDimensions = 10, kTreeValues = 2048;  // So few are not worth a grid.
+  if (!suits_bytes() || distance_->dimensions() <= kTreeDimensions ||
+      rows.count * rows.features <= kTreeValues) {
+    require_in_range(rows, runner);
     engine_ = make_float_engine(distance_, rows, runner);
     return;
   }
-  if (!owned) owned = std::make_shared<OwnedRows>(rows, nullptr, rows.count, runner);
+  if (owned) {
+    require_in_range(rows, runner);
+  } else {
+    owned = OwnedRows::checked(rows, runner);
+  }
   engine_ = make_byte_engine(distance_, std::move(owned), {}, runner);
 }
 

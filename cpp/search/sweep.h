@@ -18,80 +18,15 @@
 
 #include <numeric>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "kernels/float_screen.h"
+#include "search/cacheful.h"
 #include "search/engine.h"
+#include "search/slots.h"
 #include "simd/isa.h"
 
 namespace patrec {
-
-// A query of a sweep. Its probe lists the deferred candidates, then the fresh ones.
-struct Slot : Probe {
-  int64_t number;
-  int64_t deferred;
-  int64_t settle_at;
-  Nearest* nearest;
-  float likely_limit;          // Candidates up to this key are measured next:
-  std::span<uint32_t> picked;  // these,
-  double* distances;           // with the results here.
-};
-
-// Calls visit(i, begin, end) on runs that cover each list(i), a span of rows. Where the lists share
-// many rows, it goes through the rows a cacheful at a time. Lists come in the order of their rows,
-// unless the points were reordered; the last run takes all the rest.
-// Runs begin at multiples of `step`.
-template <class List, class Visit>
-void visit_by_cacheful(int64_t lists, int64_t rows, int64_t row_bytes, int64_t step, List list,
-                       Visit visit) {
-  constexpr int64_t kCachedBytes = 512 << 10;
-  int64_t total = 0;
-  for (int64_t i = 0; i < lists; ++i) total += list(i).size();
-  const int64_t run = total > 2 * rows
-                          ? std::max(kCachedBytes / row_bytes, (8 + step) * rows * lists / total)
-                          : rows;
-  if (run >= rows) {
-    for (int64_t i = 0; i < lists; ++i)
-      if (const int64_t size = list(i).size()) visit(i, 0, size);
-    return;
-  }
-  Buffer<int64_t> done(lists, 0);
-  for (int64_t first = 0; first < rows; first += run)
-    for (int64_t i = 0; i < lists; ++i) {
-      const std::span<uint32_t> own = list(i);
-      int64_t end = done[i];
-      while (end < std::ssize(own) && own[end] < first + run) ++end;
-      end = std::min<int64_t>(round_up(end, step), own.size());
-      if (end > done[i]) visit(i, done[i], end);
-      done[i] = end;
-    }
-}
-
-// Room for keys and positions. A thread keeps it for its next sweep, since fresh pages would cost a
-// short one more than its search.
-class CandidateLists {
- public:
-  explicit CandidateLists(int64_t size) : room_(std::exchange(spare_, {})) {
-    if (room_.keys.size() < size) room_ = {Buffer<float>(size), Buffer<uint32_t>(size)};
-  }
-  ~CandidateLists() {
-    if (room_.keys.size() <= kMostKept) spare_ = std::move(room_);
-  }
-
-  float* keys() const { return room_.keys.data(); }
-  uint32_t* positions() const { return room_.positions.data(); }
-
- private:
-  static constexpr int64_t kMostKept = 3 << 18;
-
-  struct Room {
-    Buffer<float> keys;
-    Buffer<uint32_t> positions;
-  };
-  static inline thread_local Room spare_;
-  Room room_;
-};
 
 template <class Screen>
 class Sweep {
@@ -125,7 +60,7 @@ class Sweep {
       slot.positions = lists_.positions() + i * capacity_;
       slot.number = i;
       slot.nearest = &batch_.nearest[i];
-      slot.nearest->reset(k_, batch_.radius(i));
+      slot.nearest->reset(k_, batch_.most_tied, batch_.radius(i));
       slot.settle_at = slot.nearest->radius() == kInfinity ? opening_ : most_fresh_;
       screen_.start(i, slot);
       screen_.set_limits(i, slot.nearest->radius(), slot);
@@ -316,10 +251,5 @@ class Sweep {
   std::vector<Slot> slots_;
   std::vector<Probe*> active_;
 };
-
-// Rounds a limit up to a float, and to infinity where the keys could overflow.
-inline float as_limit(double limit) {
-  return limit < 1e38 ? float(limit * (1 + 1e-6)) : std::numeric_limits<float>::infinity();
-}
 
 }  // namespace patrec

@@ -97,20 +97,6 @@ PATREC_INLINE void copy_padded(void* to, const void* from, int64_t count) {
 #endif
 }
 
-// Stores the low byte of each lane.
-PATREC_INLINE void store_bytes(void* to, I32 v) {
-#if defined(PATREC_AVX2)
-  const __m256i lows = _mm256_shuffle_epi8(__m256i(v), _mm256_set1_epi32(0x0C080400));
-  _mm_storeu_si64(to,
-                  _mm256_castsi256_si128(_mm256_permutevar8x32_epi32(lows, __m256i(I32{0, 4}))));
-#elif defined(__x86_64__) && !defined(PATREC_AVX512)
-  const __m128i words = _mm_packs_epi32(__m128i(v & 255), __m128i(v));
-  store(to, _mm_cvtsi128_si32(_mm_packus_epi16(words, words)));
-#else
-  store(to, __builtin_convertvector(v, Vec<int8_t, kWords>));
-#endif
-}
-
 // Combines each two neighbouring lanes of a, and then those of b.
 template <class Combine>
 PATREC_INLINE F64 join_neighbours(F64 a, F64 b, Combine combine) {

@@ -77,13 +77,38 @@ def test_answers_survive_the_planner(threads, kind, features):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("kind", ["gaussian", "tenths", "copies", "offset"])
 @pytest.mark.parametrize("scale", [1, 1e-24, 1e19])
-def test_one_neighbour_among_few_points(isa, threads, dtype, kind, scale):
+def test_many_queries_among_few_points(isa, threads, dtype, kind, scale):
     for points, features in [(1, 3), (7, 1), (16, 70), (17, 2), (100, 9), (300, 4)]:
         X, Q = (A * dtype(scale) for A in draw(kind, points, 211, features, dtype))
         index = patrec.NeighborIndex(X)
-        assert_same(index.query(Q, threads=threads), reference.NeighborIndex(X).query(Q))
-        index.add(Q[:2])
-        assert_same(index.query(Q, threads=threads), reference.NeighborIndex(index.points).query(Q))
+        for _ in range(2):
+            expected = reference.NeighborIndex(index.points).query(Q, min(points, 20))
+            for k in {1, min(points, 3), min(points, 20)}:
+                assert_same(index.query(Q, k, threads=threads), [part[:, :k] for part in expected])
+            index.add(Q[:2])
+
+
+@pytest.mark.parametrize("stored", DTYPES)
+@pytest.mark.parametrize("asked", DTYPES)
+@pytest.mark.parametrize("p", [0.5, 1, 2, 3, 20, np.inf])
+def test_many_queries_among_few_points_under_any_norm(isa, stored, asked, p):
+    for features in (3, 19):
+        X, _ = draw("gaussian", 41, 0, features, stored)
+        _, Q = draw("gaussian", 0, 70, features, asked, seed=1)
+        index = patrec.NeighborIndex(X, "minkowski", p=p)
+        one_by_one = zip(*(index.query(query[None], 4) for query in Q), strict=True)
+        assert_same(index.query(Q, 4), map(np.concatenate, one_by_one))
+
+
+@pytest.mark.parametrize("features", [3, 30])
+def test_groups_of_copies_that_tie(isa, features):
+    rng = np.random.default_rng(0)
+    X = rng.permutation(np.repeat(rng.integers(0, 3, (60, features)), 12, axis=0))
+    Q = rng.integers(0, 3, (70, features)) + 0.5
+    expected = reference.NeighborIndex(X).query(Q, 40)
+    for index in under_every_engine(X):
+        for k, count in [(1, 70), (5, 70), (5, 9), (13, 9), (40, 70)]:
+            assert_same(index.query(Q[:count], k), [part[:count, :k] for part in expected])
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
@@ -155,14 +180,6 @@ def test_long_rows_that_many_queries_share(isa, dtype):
         assert_same(index.query(Q, 300, threads=1), expected)
 
 
-@pytest.mark.parametrize(("k", "engine"), [(1, "tree"), (5, "byte scan")])
-def test_a_batch_among_few_points_takes_the_engine_for_its_k(isa, k, engine):
-    X, Q = draw("gaussian", 70, 200, 20, np.float32)
-    index = patrec.NeighborIndex(X)
-    assert engine_for(index, Q, k) == engine
-    assert_same(index.query(Q, k), reference.NeighborIndex(X).query(Q, k))
-
-
 @pytest.mark.parametrize("values", [5, 1000, 2**24])
 def test_cells_that_are_split_in_pieces(isa, values):
     """With few values, ties at the pivot cross the pieces. Zeros have both signs."""
@@ -221,6 +238,9 @@ def test_no_screen_drops_a_neighbour(isa, points, k):
     for index in under_every_engine(X):
         assert_same(index.query(Q, k), expected)
         assert_same(index.query_radius(Q, expected[0][:, -1]), expected_within)
+    assert_same(
+        patrec.NeighborIndex(Q).query(X[:70], k), reference.NeighborIndex(Q).query(X[:70], k)
+    )
 
 
 @pytest.mark.parametrize("features", [32768, 33100])

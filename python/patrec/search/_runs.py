@@ -13,7 +13,6 @@ _LONE_QUERY_WEIGHT = 8  # A query on its own costs about as much as this many in
 _FIRST_PROBE_AFTER, _PROBE_AFTER = 128, 2048  # Queries,
 _SECONDS_WORTH_A_PROBE = 2e-4  # and what they cost.
 _FEWEST_PROBES, _MOST_PROBES = 6, 60
-_WIDE_FEATURES = 14
 
 
 class Run:
@@ -77,10 +76,6 @@ class Run:
         """An engine that would take too much room to keep, or that suits only these queries."""
         segment, points, dimensions = self.segment, self.segment.distinct, self._distance.dimensions
         if segment.engine == "tree":
-            # Floats find the one nearest of few points sooner, and bytes find several.
-            few = points < _planner.FEWEST_POINTS and points <= len(Q)
-            if k > 1 and few and dimensions >= _WIDE_FEATURES:
-                return segment.with_bytes(schedule, _planner.QUICK_TRIM)
             return segment
 
         float_scan = points * _planner.float_pair_cost("float scan", _row_bytes(Q))
@@ -109,7 +104,9 @@ def _surplus(segment: core.Segment, Q: NDArray, k: int, threads: int | None) -> 
         return segment.count_work(probes[start:stop], np.full(stop - start, np.inf), k)[2]
 
     parts = run_blocks(measured, count, 2 * segment.query_seconds, step=6, threads=threads)
-    return max(sum(parts) / count - 3 * k - 10, 0) * _planner.measuring_cost(_row_bytes(Q))
+    # The shorter the rows, the sooner a sweep measures some just to shrink its radius.
+    usual = 10 + k * (1.2 + 600 / (_row_bytes(Q) + 200))
+    return max(sum(parts) / count - usual, 0) * _planner.measuring_cost(_row_bytes(Q))
 
 
 def _row_bytes(Q: NDArray) -> int:
