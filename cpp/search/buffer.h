@@ -27,8 +27,10 @@ class Buffer {
   Buffer() = default;
 
   explicit Buffer(int64_t size) : size_(size) {
-    const int64_t bytes = size * sizeof(T) + kPaddingBytes;
-    const int64_t alignment = bytes >= 2 * kHugePage ? kHugePage : 64;
+    int64_t bytes = size * sizeof(T) + kPaddingBytes;
+    // Half a huge page is worth a whole one.
+    if (bytes % kHugePage >= kHugePage / 2) bytes = round_up(bytes, kHugePage);
+    const int64_t alignment = bytes >= kHugePage ? kHugePage : 64;
     block_.reset(std::malloc(bytes + alignment));
     if (!block_) throw std::bad_alloc();
     data_ = reinterpret_cast<T*>(round_up(reinterpret_cast<intptr_t>(block_.get()), alignment));

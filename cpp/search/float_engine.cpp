@@ -9,10 +9,10 @@ template <class T>
 class FloatEngine : public Engine {
  public:
   FloatEngine(std::shared_ptr<const Distance> distance, Rows rows, Buffer<double> origin,
-              const Guides& guides, Runner& runner)
+              Guides guides, Runner& runner)
       : distance_(std::move(distance)),
         shape_(rows),
-        tree_(*distance_, rows, std::move(origin), guides, runner) {
+        tree_(*distance_, rows, std::move(origin), std::move(guides), runner) {
     // Without an embedding, the leaves are the only copy.
     if (distance_->embeds()) rows_ = std::make_shared<OwnedRows>(rows, nullptr, rows.count, runner);
     leaves_per_query_ = try_descents(rows);
@@ -97,16 +97,16 @@ class FloatEngine : public Engine {
 std::unique_ptr<Engine> make_float_engine(std::shared_ptr<const Distance> distance, Rows rows,
                                           Runner& runner) {
   Buffer<double> origin = choose_origin(*distance, rows);
-  const Guides guides(
+  Guides guides(
       embed_sample(*distance, rows, origin.data(), std::min<int64_t>(256, 8 + rows.count / 16)));
   // Floats would overflow at extreme scales, and resolve the sphere to no better than a street.
   const bool doubles = rows.dtype == Dtype::float64 || guides.unit() < 1e-12 ||
                        guides.unit() > 1e12 || distance->form() == Form::haversine;
   if (doubles)
     return std::make_unique<FloatEngine<double>>(std::move(distance), rows, std::move(origin),
-                                                 guides, runner);
-  return std::make_unique<FloatEngine<float>>(std::move(distance), rows, std::move(origin), guides,
-                                              runner);
+                                                 std::move(guides), runner);
+  return std::make_unique<FloatEngine<float>>(std::move(distance), rows, std::move(origin),
+                                              std::move(guides), runner);
 }
 
 }  // namespace patrec

@@ -22,12 +22,13 @@ T narrow_to(double value) {
 template <class T>
 class FloatTree {
  public:
-  FloatTree(const Distance& distance, Rows rows, Buffer<double> origin, const Guides& guides,
+  FloatTree(const Distance& distance, Rows rows, Buffer<double> origin, Guides guides,
             Runner& runner)
       : distance_(distance),
         origin_(std::move(origin)),
-        guides_(guides),
-        scale_(distance.norm(), distance.p(), distance.dimensions(), guides.unit(), sizeof(T) == 8),
+        guides_(std::move(guides)),
+        scale_(distance.norm(), distance.p(), distance.dimensions(), guides_.unit(),
+               sizeof(T) == 8),
         leaves_(round_up(rows.count, kLeafPoints) * distance.dimensions()) {
     SpatialOrder order(rows.count, guides_.count());
     runner.run(rows.count, row_seconds(), [&](int64_t begin, int64_t end) {
@@ -62,8 +63,10 @@ class FloatTree {
   uint32_t id(int64_t position) const { return ids_[position]; }
 
   void guide(Rows rows, int64_t begin, int64_t end, float* columns, int64_t stride) const {
-    each_point(rows, nullptr, begin, end,
-               [&](int64_t i, const auto* point) { guides_.write(point, columns + i, stride); });
+    Buffer<float> scratch(distance_.dimensions() * kRun);
+    each_run(rows, nullptr, begin, end, [&](int64_t first, int count, RowList points) {
+      guides_.write(points, count, columns + first, stride, scratch.data());
+    });
   }
 
   template <class Value>
@@ -79,43 +82,58 @@ class FloatTree {
   }
 
  private:
+  static constexpr int kRun = Ruler::kMostRows;
+  static_assert(kLeafPoints % kRun == 0);
+
   T* at(int64_t position) const {
     const int64_t lane = position & (kLeafPoints - 1);
     return &leaves_[(position - lane) * distance_.dimensions() + lane];
   }
 
   double row_seconds() const {
-    return distance_.embeds() ? distance_.row_seconds() : 8 * kByteSeconds * distance_.features();
+    return distance_.embeds() ? distance_.row_seconds()
+                              : 4 * kByteSeconds * (distance_.features() + 3);
   }
 
-  // Calls visit(i, point) in the screens' space, and returns the largest error.
+  // Calls visit(first, count, points) on runs in the screens' space, each filled up with its last
+  // point. Returns the largest error.
   template <class Visit>
-  double each_point(Rows rows, const uint32_t* ids, int64_t begin, int64_t end, Visit visit) const {
-    if (distance_.embeds())
-      return Ruler(distance_).embed_each(rows, ids, begin, end, origin(), visit);
-    with_type(rows.dtype, [&](auto value) {
-      const auto* values = static_cast<const decltype(value)*>(rows.data);
-      if (ids)
-        return visit_rows(values, rows.features, ids + begin, end - begin,
-                          [&](int64_t i, const auto* point) { visit(begin + i, point); });
-      for (int64_t i = begin; i < end; ++i) visit(i, values + i * rows.features);
-    });
-    return 0;
+  double each_run(Rows rows, const uint32_t* ids, int64_t begin, int64_t end, Visit visit) const {
+    Ruler ruler(distance_);
+    const int64_t bytes = row_bytes(rows);
+    double error = 0;
+    for (int64_t first = begin; first < end; first += kRun) {
+      for (int64_t i = first + 2 * kRun; ids && i < std::min(end, first + 3 * kRun); ++i)
+        prefetch(static_cast<const char*>(rows.data) + ids[i] * bytes,
+                 std::min<int64_t>(bytes, 256));
+      const int count = std::min<int64_t>(kRun, end - first);
+      const void* points[kRun];
+      const Ruler::Located located = ruler.locate(rows, ids, first, count, origin(), points);
+      std::fill(points + count, points + kRun, points[count - 1]);
+      error = std::max(error, located.error);
+      visit(first, count, RowList{points, located.dtype, kRun});
+    }
+    return error;
   }
 
   double fill_leaves(Rows rows, int64_t begin, int64_t end) {
     const int64_t dimensions = distance_.dimensions();
-
-    return each_point(rows, ids_.data(), begin, end, [&](int64_t position, const auto* point) {
-      T* values = at(position);
-      for (int64_t j = 0; j < dimensions; ++j)
-        values[j * kLeafPoints] = sizeof *point > sizeof(T) ? narrow_to<T>(point[j]) : T(point[j]);
-      const int64_t lane = position & (kLeafPoints - 1);
-      if (lane < kLeafPoints - 1 && position < end - 1) return;
+    return each_run(rows, ids_.data(), begin, end, [&](int64_t first, int, RowList points) {
+      with_type(points.dtype, [&]<class Value>(Value) {
+        T* values = at(first);
+        for (int64_t j = 0; j < dimensions; ++j, values += kLeafPoints)
+          for (int i = 0; i < kRun; ++i) {
+            const Value value = static_cast<const Value*>(points.rows[i])[j];
+            values[i] = sizeof value > sizeof(T) ? narrow_to<T>(value) : T(value);
+          }
+      });
+      const int64_t filled = first % kLeafPoints + kRun;
+      if (filled < kLeafPoints && first + kRun < end) return;
+      T* values = at(first - first % kLeafPoints);
       for (int64_t j = 0; j < dimensions; ++j, values += kLeafPoints) {
-        levels_[0].enclose(position / kLeafPoints, j, values - lane, lane + 1);
         // Copies of the last point fill its leaf. Zeros could pass for the nearest point.
-        std::fill_n(values + 1, kLeafPoints - 1 - lane, *values);
+        std::fill(values + filled, values + kLeafPoints, values[filled - 1]);
+        levels_[0].enclose(first / kLeafPoints, j, values, kLeafPoints);
       }
     });
   }

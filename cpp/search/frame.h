@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <vector>
 
 #include "kernels/conversion.h"
 #include "search/buffer.h"
@@ -23,19 +24,22 @@ class Frame {
         !std::all_of(centre, centre + dimensions, moderate))
       return;
     scale_ = float(scale);
-    float_centre_ = Buffer<float>(centre_.size());
-    for (int64_t j = 0; j < centre_.size(); ++j) centre_[j] = float_centre_[j] = centre_[j];
+    float_centre_.assign(centre_.begin(), centre_.end());
+    centre_.assign(float_centre_.begin(), float_centre_.end());
   }
 
-  FrameView view() const { return {dimensions_, centre_.data(), float_centre_.data(), scale_}; }
+  FrameView view() const {
+    return {dimensions_, centre_.data(), float_centre_.empty() ? nullptr : float_centre_.data(),
+            scale_};
+  }
   int64_t dimensions() const { return dimensions_; }
   const double* centre() const { return centre_.data(); }
   double scale() const { return scale_; }
 
  private:
   int64_t dimensions_ = 0;
-  Buffer<double> centre_;
-  Buffer<float> float_centre_;
+  std::vector<double> centre_;
+  std::vector<float> float_centre_;
   double scale_ = 1;
 };
 

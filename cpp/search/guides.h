@@ -4,8 +4,10 @@
 #include <cmath>
 #include <vector>
 
+#include "search/frame.h"
 #include "search/sample.h"
 #include "search/spatial_order.h"
+#include "simd/isa.h"
 
 namespace patrec {
 
@@ -14,28 +16,28 @@ class Guides {
   explicit Guides(const Sample& sample)
       : count_(std::min<int64_t>(kMostGuides, sample.dimensions)) {
     std::vector<std::pair<double, int64_t>> spreads(sample.dimensions);
-    const double* middle = sample.point(sample.count / 2);
+    const Buffer<double> middle = median_of_three(sample);
     for (int64_t j = 0; j < sample.dimensions; ++j) spreads[j].second = j;
     for (int64_t i = 0; i < sample.count; ++i)
       for (int64_t j = 0; j < sample.dimensions; ++j)
         spreads[j].first += std::abs(sample.point(i)[j] - middle[j]) / sample.count;
     std::partial_sort(spreads.begin(), spreads.begin() + count_, spreads.end(), std::greater());
-    for (int c = 0; c < count_; ++c) {
-      dimensions_[c] = spreads[c].second;
-      centre_[c] = middle[dimensions_[c]];
-    }
+    for (int c = 0; c < count_; ++c) dimensions_[c] = spreads[c].second;
     unit_ = typical_gap(sample);
-    inverse_unit_ = 1 / unit_;
+    const int log2_unit = std::ilogb(std::clamp(unit_, 1e-140, 1e140));
+    frame_ = Frame(middle.data(), sample.dimensions, std::ldexp(1, -log2_unit), sample.floats);
   }
 
   int count() const { return count_; }
   double unit() const { return unit_; }
 
-  template <class Value>
-  void write(const Value* point, float* column, int64_t stride) const {
-    for (int c = 0; c < count_; ++c, column += stride)
-      *column =
-          std::min(std::max((point[dimensions_[c]] - centre_[c]) * inverse_unit_, -1e30), 1e30);
+  const Frame& frame() const { return frame_; }
+
+  // Writes the first `count` points. Scratch holds all the dimensions of all of them.
+  void write(RowList points, int count, float* columns, int64_t stride, float* scratch) const {
+    active_table<ConversionKernels>().to_columns(frame_.view(), points, 1e30, scratch);
+    for (int c = 0; c < count_; ++c)
+      std::copy_n(scratch + dimensions_[c] * points.count, count, columns + c * stride);
   }
 
  private:
@@ -58,8 +60,8 @@ class Guides {
 
   int count_;
   int64_t dimensions_[kMostGuides];
-  double centre_[kMostGuides];
-  double unit_, inverse_unit_;
+  double unit_;
+  Frame frame_;
 };
 
 }  // namespace patrec

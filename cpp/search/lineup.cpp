@@ -127,10 +127,7 @@ Lineup::Lineup(const Distance& distance, const Engine& engine, Runner& runner)
   values_ = Buffer<double>(rows.count * dimensions);
   active_table<ExactKernels>().load(rows, 0, rows.count, values_.data(), dimensions);
 
-  const Sample sample = embed_sample(distance, rows, nullptr, 9);
-  const double unit = std::clamp(Guides(sample).unit(), 1e-140, 1e140);
-  frame_ = Frame(median_of_three(sample).data(), dimensions, std::ldexp(1, -std::ilogb(unit)),
-                 sample.floats);
+  frame_ = Guides(embed_sample(distance, rows, nullptr, 9)).frame();
   std::vector<const void*> list(stride);
   for (int64_t i = 0; i < stride; ++i) list[i] = row_at(rows, std::min(i, rows.count - 1));
   columns_ = Buffer<float>(dimensions * stride);
