@@ -16,13 +16,6 @@ struct FrameView {
   double scale;
 };
 
-// Rows that may lie anywhere.
-struct RowList {
-  const void* const* rows;
-  Dtype dtype;
-  int count;
-};
-
 struct Rounded {
   float squared_residue;
   int32_t squared_codes;

@@ -57,8 +57,7 @@ struct Keys {
   static PATREC_INLINE void of_points(const Tree& tree, int64_t point, const T* const* queries,
                                       V (&sums)[kQueries][kVectors]) {
     const Space space = tree.space;
-    const int64_t lane = point & (kLeafPoints - 1);
-    const T* values = static_cast<const T*>(tree.leaves) + (point - lane) * space.dimensions + lane;
+    const T* values = static_cast<const T*>(tree.leaves) + leaf_offset(point, space.dimensions);
     for (int r = 0; r < kQueries; ++r)
       for (int v = 0; v < kVectors; ++v) sums[r][v] = V{};
     int64_t j = 0;

@@ -8,7 +8,8 @@ namespace patrec {
 namespace {
 
 template <class T, Norm norm, int kQueries>
-void scan_tiles(const Tree& tree, int64_t first, int64_t end, Probe* const* probes) {
+void scan_tiles(const Tree& tree, int64_t first, int64_t end, int64_t offset,
+                Probe* const* probes) {
   using K = Keys<T, norm>;
   constexpr int kVectors = kRegisters == 32 && kLeafPoints / kLanes<T> >= 4 ? 4 : 2;
   const T* queries[kQueries];
@@ -23,18 +24,21 @@ void scan_tiles(const Tree& tree, int64_t first, int64_t end, Probe* const* prob
         const F32 keys = K::finish(sums[r] + v, tree.space);
         const int64_t at = point + v * kLanes<T>;
         if (const uint32_t within = at_most(keys, splat(probes[r]->limit))) [[unlikely]]
-          append(*probes[r], keys, lane_numbers() + int32_t(at), within & first_lanes(end - at));
+          append(*probes[r], keys, lane_numbers() + int32_t(offset + at),
+                 within & first_lanes(end - at));
       }
   }
 }
 
 template <class T, Norm norm>
-void scan(const Tree& tree, int64_t first, int64_t end, Probe* const* probes, int64_t count) {
+void scan(const Tree& tree, int64_t first, int64_t end, int64_t offset, Probe* const* probes,
+          int64_t count) {
   for_tiles_of_panels(tree.leaves, tree.space.dimensions * kLeafPoints * sizeof(T),
                       first / kLeafPoints, (end + kLeafPoints - 1) / kLeafPoints, count,
                       [&](auto size, int64_t i, int64_t leaf, int64_t stop) {
                         scan_tiles<T, norm, size.value>(tree, leaf * kLeafPoints,
-                                                        min(end, stop * kLeafPoints), probes + i);
+                                                        min(end, stop * kLeafPoints), offset,
+                                                        probes + i);
                       });
 }
 

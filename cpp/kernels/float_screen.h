@@ -37,6 +37,11 @@ struct Tree {
   Level levels[kMostLevels];
 };
 
+// Where a point's first value is among the leaves.
+static constexpr int64_t leaf_offset(int64_t position, int64_t dimensions) {
+  return (position & -kLeafPoints) * dimensions + (position & (kLeafPoints - 1));
+}
+
 // While descending, a probe's limit shrinks to its k-th key * growth + margin.
 struct Descent {
   int64_t k;
@@ -49,8 +54,9 @@ struct Descent {
 };
 
 struct NormKernels {
-  // Screens points [first, end), which start a leaf.
-  void (*scan)(const Tree& tree, int64_t first, int64_t end, Probe* const* probes, int64_t count);
+  // Screens points [first, end), which start a leaf, and adds `offset` to their positions.
+  void (*scan)(const Tree& tree, int64_t first, int64_t end, int64_t offset, Probe* const* probes,
+               int64_t count);
 
   // The least key that each box of the nodes [first, end) could hold.
   void (*box_keys)(Space space, const void* nodes, int64_t first, int64_t end, const void* query,

@@ -19,6 +19,13 @@ struct Rows {
   int64_t features;
 };
 
+// Rows that may lie anywhere.
+struct RowList {
+  const void* const* rows;
+  Dtype dtype;
+  int count;
+};
+
 // How the differences of two points combine into one number.
 enum class Norm { squares, absolute, largest, power, unequal };
 

@@ -49,7 +49,9 @@ class ByteEngine final : public Engine {
 
   void search(Batch& batch, Part part) const override;
 
-  int guides() const override { return book_.guides; }
+  int guides(int64_t queries, int64_t) const override {
+    return queries < kFewestToOrder ? 0 : book_.guides;
+  }
 
   void guide(Rows queries, int64_t begin, int64_t end, float* columns,
              int64_t stride) const override {

@@ -1,6 +1,5 @@
 #include "search/copies.h"
 
-#include <bit>
 #include <cmath>
 #include <numeric>
 #include <vector>
@@ -20,26 +19,34 @@ uint64_t hash_values(const T* values, int64_t count) {
     const auto product = static_cast<unsigned __int128>(hash ^ word) * 0x9E3779B97F4A7C15;
     return uint64_t(product) ^ uint64_t(product >> 64);
   };
+  const auto add = [&](uint64_t hash, int64_t at) {
+    uint64_t word = 0;
+    const T value = values[at] + 0;
+    std::memcpy(&word, &value, sizeof value);
+    return mix(hash, word);
+  };
   constexpr int kRun = 32 / sizeof(T);
-  uint64_t hashes[4] = {1, 2, 3, 4};
-  for (int64_t at = 0; at < count; at += kRun) {
-    T run[kRun] = {};
-    if (at + kRun <= count) {
+  uint64_t hash = 0x243F6A8885A308D3;
+  int64_t at = 0;
+  if (count >= kRun) {
+    uint64_t hashes[4] = {1, 2, 3, 4};
+    for (; at + kRun <= count; at += kRun) {
+      T run[kRun];
       for (int j = 0; j < kRun; ++j) run[j] = values[at + j] + 0;
-    } else {
-      for (int j = 0; at + j < count; ++j) run[j] = values[at + j] + 0;
+      uint64_t words[4];
+      std::memcpy(words, run, sizeof words);
+      for (int lane = 0; lane < 4; ++lane) hashes[lane] = mix(hashes[lane], words[lane]);
     }
-    uint64_t words[4];
-    std::memcpy(words, run, sizeof words);
-    for (int lane = 0; lane < 4; ++lane) hashes[lane] = mix(hashes[lane], words[lane]);
+    hash = std::accumulate(hashes, hashes + 4, hash, mix);
   }
-  return std::accumulate(hashes, hashes + 4, uint64_t{0x243F6A8885A308D3}, mix);
+  for (; at < count; ++at) hash = add(hash, at);
+  return mix(hash, 0);
 }
 
 // Numbers distinct rows in the order in which it meets them.
 class Numbering {
  public:
-  Numbering(Rows rows, int64_t most) : rows_(rows), slots_(std::bit_ceil<uint64_t>(2 * most), 0) {}
+  explicit Numbering(Rows rows) : rows_(rows), slots_(1024, 0) {}
 
   uint32_t hash(int64_t row) const {
     return with_type(rows_.dtype, [&](auto type) {
@@ -48,6 +55,7 @@ class Numbering {
   }
 
   uint32_t number(uint32_t row, uint32_t hash) {
+    if (4 * std::ssize(groups) > slots_.size()) grow();
     for (uint32_t at = hash;; ++at) {
       uint32_t& slot = slots_[at & (slots_.size() - 1)];
       if (!slot) {
@@ -55,7 +63,8 @@ class Numbering {
         slot = groups.size();
       }
       Group& group = groups[slot - 1];
-      if (group.hash == hash && (group.first == row || equal(row, group.first))) {
+      if (group.hash == hash &&
+          (group.first == row || same_values(rows_, row, rows_, group.first))) {
         ++group.size;
         return slot - 1;
       }
@@ -73,11 +82,14 @@ class Numbering {
     return static_cast<const T*>(rows_.data) + row * rows_.features;
   }
 
-  bool equal(int64_t a, int64_t b) const {
-    return !std::memcmp(row_at(rows_, a), row_at(rows_, b), row_bytes(rows_)) ||
-           with_type(rows_.dtype, [&](auto type) {
-             return std::equal(values(type, a), values(type, a + 1), values(type, b));
-           });
+  // The table stays as small as the groups allow, and so in the cache.
+  void grow() {
+    slots_ = Buffer<uint32_t>(2 * slots_.size(), 0);
+    for (size_t g = 0; g < groups.size(); ++g) {
+      uint32_t at = groups[g].hash;
+      while (slots_[at & (slots_.size() - 1)]) ++at;
+      slots_[at & (slots_.size() - 1)] = g + 1;
+    }
   }
 
   Rows rows_;
@@ -92,7 +104,7 @@ bool has_many_copies(Rows rows) {
   for (uint32_t& row : drawn) row = draw_below(rows.count, random);
   std::sort(drawn.begin(), drawn.end());
   drawn.erase(std::unique(drawn.begin(), drawn.end()), drawn.end());
-  Numbering numbering(rows, draws);
+  Numbering numbering(rows);
   for (const uint32_t row : drawn) numbering.number(row, numbering.hash(row));
   double pairs = 0;
   for (const auto& group : numbering.groups) pairs += group.size * (group.size - 1.0);
@@ -103,7 +115,7 @@ bool has_many_copies(Rows rows) {
 
 std::unique_ptr<Copies> Copies::find(Rows rows, Runner& runner) {
   if (rows.count < kFewestRows || !has_many_copies(rows)) return nullptr;
-  Numbering numbering(rows, rows.count);
+  Numbering numbering(rows);
   Buffer<uint32_t> labels(rows.count);  // First hashes, then groups.
   runner.run(rows.count, row_bytes(rows) * kByteSeconds, [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) labels[row] = numbering.hash(row);

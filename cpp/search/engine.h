@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "search/distance.h"
@@ -32,8 +33,19 @@ class Batch {
   Batch(Rows queries, const uint32_t* rows, int64_t count, int64_t k)
       : queries(queries), rows(rows), count(count), k(k), most_tied(k) {}
 
+  // Hints that these slots' answers are about to come.
+  virtual void expect(int64_t first, int64_t count) = 0;
   virtual double radius(int64_t slot) = 0;
   virtual void deliver(int64_t slot, Found sorted) = 0;
+
+  // Calls work() as if the batch were only these rows.
+  template <class Work>
+  void narrowed_to(std::span<const uint32_t> some, Work work) {
+    const auto whole = std::pair(rows, count);
+    rows = some.data(), count = some.size();
+    if (count) work();
+    std::tie(rows, count) = whole;
+  }
 
  protected:
   ~Batch() = default;
@@ -46,6 +58,7 @@ class Trial final : public Batch {
 
   const double* radii = nullptr;
 
+  void expect(int64_t, int64_t) override {}
   double radius(int64_t slot) override { return radii ? radii[slot] : kInfinity; }
   void deliver(int64_t, Found) override {}
 };
@@ -54,6 +67,9 @@ class Trial final : public Batch {
 struct Part {
   int64_t number, of;
 };
+
+// With fewer queries, little stays in the cache from one to the next, whatever their order.
+inline constexpr int64_t kFewestToOrder = 512;
 
 class Engine {
  public:
@@ -74,7 +90,7 @@ class Engine {
   virtual void search(Batch& batch, Part part) const = 0;
 
   // Coordinates by which to order queries, so that one finds what the last left in the cache.
-  virtual int guides() const = 0;
+  virtual int guides(int64_t queries, int64_t k) const = 0;
   virtual void guide(Rows queries, int64_t begin, int64_t end, float* columns,
                      int64_t stride) const = 0;
 

@@ -1,6 +1,7 @@
 #include "search/float_engine.h"
 
 #include "search/descents.h"
+#include "search/packets.h"
 
 namespace patrec {
 namespace {
@@ -18,7 +19,17 @@ class FloatEngine : public Engine {
     leaves_per_query_ = try_descents(rows);
   }
 
-  const char* name() const override { return sweeps() ? "float scan" : "tree"; }
+  FloatEngine(std::shared_ptr<const Distance> distance, std::shared_ptr<const OwnedRows> rows,
+              Guides guides)
+      : distance_(std::move(distance)),
+        shape_(rows->view()),
+        tree_(*distance_, shape_.count, {}, std::move(guides)),
+        rows_(std::move(rows)),
+        leaves_per_query_(kInfinity) {}
+
+  const char* name() const override {
+    return !tree_.has_leaves() ? "plain scan" : sweeps() ? "float scan" : "tree";
+  }
   int64_t bytes() const override { return tree_.bytes() + (rows_ ? rows_->bytes() : 0); }
 
   Pace pace(int64_t k) const override {
@@ -30,19 +41,37 @@ class FloatEngine : public Engine {
       return {seconds, seconds, answer_seconds, 1, 1};
     }
     const double scan_seconds = shape_.count * point_seconds;
-    return {answer_seconds + scan_seconds, answer_seconds + 4 * scan_seconds, answer_seconds, 96,
+    return {answer_seconds + scan_seconds,
+            answer_seconds + (tree_.has_leaves() ? 4 : 8) * scan_seconds, answer_seconds, 96,
             divide_up(shape_.count, kFloatBlockPoints * kFanOut)};
   }
 
   void search(Batch& batch, Part part) const override {
-    FloatScreen<T> screen(*distance_, tree_, rows_.get(), batch, sweeps() ? batch.count : 1);
-    if (sweeps()) return Sweep(screen, batch, part).run();
-    Descents(screen, tree_, batch).run();
+    const auto one_by_one = [&] {
+      FloatScreen<T> screen(*distance_, tree_, rows_.get(), batch, 1);
+      Descents(screen, tree_, batch).run();
+    };
+    if (sweeps()) {
+      FloatScreen<T> screen(*distance_, tree_, rows_.get(), batch, batch.count);
+      Sweep(screen, batch, part).run();
+    } else if (const int leaves = batch.count >= kPacketQueries
+                                      ? packet_leaves(batch.queries.count, batch.k)
+                                      : 0) {
+      const Frame unchanged(shape_.features);
+      const PacketSource source = {
+          *distance_,  tree_.view(), tree_.scale(), sizeof(T) == 4 ? &unchanged : nullptr,
+          tree_.ids(), nullptr,      leaves};
+      batch.narrowed_to(answer_in_packets(source, batch), one_by_one);
+    } else {
+      one_by_one();
+    }
   }
 
-  int guides() const override {
+  int guides(int64_t queries, int64_t k) const override {
     constexpr int64_t kCachedBytes = 256 << 10;
-    return tree_.bytes() > kCachedBytes ? tree_.guides() : 0;
+    return (tree_.bytes() > kCachedBytes && queries >= kFewestToOrder) || packet_leaves(queries, k)
+               ? tree_.guides()
+               : 0;
   }
 
   void guide(Rows queries, int64_t begin, int64_t end, float* columns,
@@ -65,6 +94,19 @@ class FloatEngine : public Engine {
  private:
   // A sweep skips fewer leaves than a descent does, but pays about this much less for each.
   static constexpr double kSweepAdvantage = 6;
+
+  // How many leaves a packet may read before descents would be quicker. 0 where they always are.
+  int packet_leaves(int64_t queries, int64_t k) const {
+    // Sparse queries share no leaves.
+    if (queries < std::max(4.0 * kPacketQueries, leaves() / 2)) return 0;
+    if (sweeps() || !suits_packets(*distance_, k) || k > kLeafPoints) return 0;
+    // In nanoseconds a query.
+    const double words = distance_->dimensions() * sizeof(T) / 4;
+    const double saving = 70 + 9 * k + leaves_per_query_ * (4 + 0.7 * words) * (1 + k / 30.0);
+    const double leaf = (packet_operations(*distance_, sizeof(T) == 8, k) + words) / 4;
+    const double most = std::min<double>(1.6 * saving / leaf, kMostPacketLeaves);
+    return most < 8 ? 0 : std::max<int>(most, kPacketQueries);
+  }
 
   double leaves() const { return divide_up(shape_.count, kLeafPoints); }
   bool sweeps() const { return leaves_per_query_ > std::max(24.0, leaves() / kSweepAdvantage); }
@@ -92,21 +134,34 @@ class FloatEngine : public Engine {
   double leaves_per_query_;
 };
 
+// Calls make(T, guides), with the type that the screen should use.
+template <class Make>
+std::unique_ptr<Engine> with_precision(const Distance& distance, Rows rows, const double* origin,
+                                       Make make) {
+  Guides guides(embed_sample(distance, rows, origin, std::min<int64_t>(256, 8 + rows.count / 16)));
+  // Floats would overflow at extreme scales, and resolve the sphere to no better than a street.
+  const bool doubles = rows.dtype == Dtype::float64 || guides.unit() < 1e-12 ||
+                       guides.unit() > 1e12 || distance.form() == Form::haversine;
+  if (doubles) return make(double{}, std::move(guides));
+  return make(float{}, std::move(guides));
+}
+
 }  // namespace
 
 std::unique_ptr<Engine> make_float_engine(std::shared_ptr<const Distance> distance, Rows rows,
                                           Runner& runner) {
   Buffer<double> origin = choose_origin(*distance, rows);
-  Guides guides(
-      embed_sample(*distance, rows, origin.data(), std::min<int64_t>(256, 8 + rows.count / 16)));
-  // Floats would overflow at extreme scales, and resolve the sphere to no better than a street.
-  const bool doubles = rows.dtype == Dtype::float64 || guides.unit() < 1e-12 ||
-                       guides.unit() > 1e12 || distance->form() == Form::haversine;
-  if (doubles)
-    return std::make_unique<FloatEngine<double>>(std::move(distance), rows, std::move(origin),
-                                                 std::move(guides), runner);
-  return std::make_unique<FloatEngine<float>>(std::move(distance), rows, std::move(origin),
-                                              std::move(guides), runner);
+  return with_precision(*distance, rows, origin.data(), [&]<class T>(T, Guides guides) {
+    return std::make_unique<FloatEngine<T>>(distance, rows, std::move(origin), std::move(guides),
+                                            runner);
+  });
+}
+
+std::unique_ptr<Engine> make_plain_engine(std::shared_ptr<const Distance> distance,
+                                          std::shared_ptr<const OwnedRows> rows) {
+  return with_precision(*distance, rows->view(), nullptr, [&]<class T>(T, Guides guides) {
+    return std::make_unique<FloatEngine<T>>(distance, rows, std::move(guides));
+  });
 }
 
 }  // namespace patrec

@@ -26,13 +26,15 @@ class FloatScreen {
         prepared_(slots * stride_),
         narrowed_((slots + kGathered) * stride_),
         gathered_(narrowed_.data() + slots * stride_),
-        states_(slots) {}
+        states_(slots) {
+    if (!tree.has_leaves()) lent_ = Buffer<T>(kFloatBlockPoints * distance.dimensions(), 0);
+  }
 
   const NormKernels& kernels() const { return kernels_; }
   int64_t block_points() const { return kFloatBlockPoints; }
   int64_t points() const { return tree_.view().count; }
   int64_t point_bytes() const { return distance_.features() * sizeof(T); }
-  bool has_boxes() const { return points() > kFloatBlockPoints; }
+  bool has_boxes() const { return tree_.has_leaves() && points() > kFloatBlockPoints; }
 
   void start(int64_t slot, Probe& probe) { start(slot, batch_.rows[slot], probe); }
 
@@ -86,7 +88,9 @@ class FloatScreen {
   }
 
   void scan(int64_t first, int64_t end, Probe* const* probes, int64_t count) const {
-    kernels_.scan(tree_.view(), first, end, probes, count);
+    if (tree_.has_leaves()) return kernels_.scan(tree_.view(), first, end, 0, probes, count);
+    kernels_.scan(tree_.lend_leaves(rows_->view(), first, end, lent_.data()), 0, end - first, first,
+                  probes, count);
   }
 
   int64_t patience() const { return 2; }
@@ -126,6 +130,7 @@ class FloatScreen {
   Buffer<double> prepared_;
   Buffer<T> narrowed_;
   T* gathered_;
+  Buffer<T> lent_;
   Buffer<State> states_;
 };
 

@@ -12,30 +12,28 @@
 
 namespace patrec {
 
-// Clipping first moves no two points apart.
-template <class T>
-T narrow_to(double value) {
-  constexpr double kLargest = std::numeric_limits<T>::max();
-  return T(std::min(std::max(value, -kLargest), kLargest));
-}
-
 template <class T>
 class FloatTree {
  public:
-  FloatTree(const Distance& distance, Rows rows, Buffer<double> origin, Guides guides,
-            Runner& runner)
+  // Without leaves, and with the points in the order given.
+  FloatTree(const Distance& distance, int64_t count, Buffer<double> origin, Guides guides)
       : distance_(distance),
         origin_(std::move(origin)),
         guides_(std::move(guides)),
         scale_(distance.norm(), distance.p(), distance.dimensions(), guides_.unit(),
                sizeof(T) == 8),
-        leaves_(round_up(rows.count, kLeafPoints) * distance.dimensions()) {
+        view_{scale_.space(), nullptr, count, 0, {}} {}
+
+  FloatTree(const Distance& distance, Rows rows, Buffer<double> origin, Guides guides,
+            Runner& runner)
+      : FloatTree(distance, rows.count, std::move(origin), std::move(guides)) {
     SpatialOrder order(rows.count, guides_.count());
     runner.run(rows.count, row_seconds(), [&](int64_t begin, int64_t end) {
       guide(rows, begin, end, order.columns(), order.stride());
     });
     ids_ = order.sort(kLeafPoints, runner);
 
+    leaves_ = Buffer<T>(round_up(rows.count, kLeafPoints) * distance.dimensions());
     levels_.emplace_back(divide_up(rows.count, kLeafPoints), distance.dimensions());
     std::mutex mutex;
     runner.run(
@@ -55,18 +53,30 @@ class FloatTree {
     if (levels_[0].nodes() == 1) view_.depth = 1;
   }
 
+  bool has_leaves() const { return view_.leaves; }
   const Tree& view() const { return view_; }
   const KeyScale& scale() const { return scale_; }
   const double* origin() const { return origin_.data(); }
   double error() const { return error_; }
-  int guides() const { return guides_.count(); }
-  uint32_t id(int64_t position) const { return ids_[position]; }
+  int guides() const { return has_leaves() ? guides_.count() : 0; }
+  const uint32_t* ids() const { return ids_.data(); }
+  uint32_t id(int64_t position) const { return has_leaves() ? ids_[position] : position; }
 
   void guide(Rows rows, int64_t begin, int64_t end, float* columns, int64_t stride) const {
     Buffer<float> scratch(distance_.dimensions() * kRun);
     each_run(rows, nullptr, begin, end, [&](int64_t first, int count, RowList points) {
       guides_.write(points, count, columns + first, stride, scratch.data());
     });
+  }
+
+  // Lays out rows [begin, end) as leaves, for a tree that has none.
+  Tree lend_leaves(Rows rows, int64_t begin, int64_t end, T* room) const {
+    const int64_t dimensions = distance_.dimensions();
+    each_run(rows, nullptr, begin, end, [&](int64_t first, int, RowList points) {
+      copy_to_columns(points, dimensions, room + leaf_offset(first - begin, dimensions),
+                      kLeafPoints);
+    });
+    return {view_.space, room, end - begin, 0, {}};
   }
 
   template <class Value>
@@ -85,10 +95,7 @@ class FloatTree {
   static constexpr int kRun = Ruler::kMostRows;
   static_assert(kLeafPoints % kRun == 0);
 
-  T* at(int64_t position) const {
-    const int64_t lane = position & (kLeafPoints - 1);
-    return &leaves_[(position - lane) * distance_.dimensions() + lane];
-  }
+  T* at(int64_t position) const { return &leaves_[leaf_offset(position, distance_.dimensions())]; }
 
   double row_seconds() const {
     return distance_.embeds() ? distance_.row_seconds()
@@ -119,14 +126,7 @@ class FloatTree {
   double fill_leaves(Rows rows, int64_t begin, int64_t end) {
     const int64_t dimensions = distance_.dimensions();
     return each_run(rows, ids_.data(), begin, end, [&](int64_t first, int, RowList points) {
-      with_type(points.dtype, [&]<class Value>(Value) {
-        T* values = at(first);
-        for (int64_t j = 0; j < dimensions; ++j, values += kLeafPoints)
-          for (int i = 0; i < kRun; ++i) {
-            const Value value = static_cast<const Value*>(points.rows[i])[j];
-            values[i] = sizeof value > sizeof(T) ? narrow_to<T>(value) : T(value);
-          }
-      });
+      copy_to_columns(points, dimensions, at(first), kLeafPoints);
       const int64_t filled = first % kLeafPoints + kRun;
       if (filled < kLeafPoints && first + kRun < end) return;
       T* values = at(first - first % kLeafPoints);

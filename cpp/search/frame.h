@@ -11,7 +11,9 @@ namespace patrec {
 
 class Frame {
  public:
-  Frame() = default;
+  // It leaves points as they are.
+  explicit Frame(int64_t dimensions = 0)
+      : dimensions_(dimensions), centre_(round_up(dimensions, 16)), float_centre_(centre_.size()) {}
 
   // Where the stored values are floats, it rounds the centre and scale to floats too, if their
   // range allows. That halves the work of applying it.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <limits>
 #include <stdexcept>
 
 #include "kernels/search_types.h"
@@ -29,6 +30,38 @@ inline int64_t row_bytes(Rows rows) {
 
 inline const char* row_at(Rows rows, int64_t row) {
   return static_cast<const char*>(rows.data) + row * row_bytes(rows);
+}
+
+// Whether row i of `a` has the values of row j of `b`.
+inline bool same_values(Rows a, int64_t i, Rows b, int64_t j) {
+  return with_type(a.dtype, [&]<class A>(A) {
+    return with_type(b.dtype, [&]<class B>(B) {
+      const A* x = static_cast<const A*>(a.data) + i * a.features;
+      const B* y = static_cast<const B*>(b.data) + j * a.features;
+      int differences = 0;
+      for (int64_t at = 0; at < a.features; ++at) differences |= x[at] != y[at];
+      return !differences;
+    });
+  });
+}
+
+// Clipping first moves no two points apart.
+template <class T>
+T narrow_to(double value) {
+  constexpr double kLargest = std::numeric_limits<T>::max();
+  return T(std::min(std::max(value, -kLargest), kLargest));
+}
+
+// Writes value j of row i to columns[j * stride + i].
+template <class T>
+void copy_to_columns(RowList list, int64_t features, T* columns, int64_t stride) {
+  with_type(list.dtype, [&]<class Value>(Value) {
+    for (int64_t j = 0; j < features; ++j, columns += stride)
+      for (int i = 0; i < list.count; ++i) {
+        const Value value = static_cast<const Value*>(list.rows[i])[j];
+        columns[i] = sizeof value > sizeof(T) ? narrow_to<T>(value) : T(value);
+      }
+  });
 }
 
 // Throws OutOfRange for NaN, infinity and values past kLargestValue.

@@ -111,7 +111,8 @@ void Ruler::measure_plain(const double* query, Rows rows, const uint32_t* ids, i
   kernels_.combine(distance_.norm_, distance_.parameter_, rows, ids, count, query, out);
   finish(out, count);
   for (int64_t i = 0; i < count; ++i)
-    if (distance_.lost_range(out[i])) {
+    if (distance_.lost_range(out[i]) &&
+        !same_values(rows, ids ? ids[i] : i, {query, Dtype::float64, 1, rows.features}, 0)) {
       kernels_.load(rows, ids ? ids[i] : i, 1, row(kSpare), 0);
       out[i] = rescaled_distance(row(kSpare), query, rows.features);
     }
@@ -123,7 +124,7 @@ void Ruler::measure_pairs(Rows queries, const uint32_t* query_ids, Rows rows, co
                          count, out);
   finish(out, count);
   for (int64_t i = 0; i < count; ++i)
-    if (distance_.lost_range(out[i])) {
+    if (distance_.lost_range(out[i]) && !same_values(rows, ids[i], queries, query_ids[i])) {
       prepare(queries, query_ids[i], row(0));
       measure_plain(row(0), rows, ids + i, 1, out + i);
     }

@@ -11,7 +11,7 @@ namespace patrec {
 namespace {
 
 constexpr double kLongestBlockSeconds = 0.02;
-constexpr int64_t kFewestToOrder = 512, kOrderedRun = 32;
+
 constexpr int64_t kMostBatchNeighbours = 1 << 18, kCachedBytes = 256 << 10;
 
 // One part of one segment.
@@ -59,6 +59,11 @@ class Delivery final : public Batch {
     share.segment->engine().search(*this, share.part);
   }
 
+  void expect(int64_t first, int64_t size) override {
+    for (int64_t slot = first; slot < first + size; ++slot)
+      answers_.expect(first_query_ + rows[slot]);
+  }
+
   double radius(int64_t slot) override {
     const int64_t query = first_query_ + rows[slot];
     answers_.expect(query);
@@ -101,23 +106,18 @@ class Delivery final : public Batch {
   Neighbours edited_;
 };
 
-bool orders_queries(const Share& share, int64_t queries) {
-  return queries >= kFewestToOrder && !share.lineup && share.segment->engine().guides();
-}
-
-Buffer<uint32_t> order_queries(const Share& share, Rows queries, Runner& runner) {
-  const Segment& segment = *share.segment;
+Buffer<uint32_t> order_queries(const Segment& segment, int guides, Rows queries, Runner& runner) {
   const Engine& engine = segment.engine();
-  if (!orders_queries(share, queries.count)) {
+  if (!guides) {
     Buffer<uint32_t> rows(queries.count);
     std::iota(rows.data(), rows.data() + queries.count, 0);
     return rows;
   }
-  SpatialOrder order(queries.count, engine.guides());
+  SpatialOrder order(queries.count, guides);
   runner.run(queries.count, segment.distance().row_seconds(), [&](int64_t begin, int64_t end) {
     engine.guide(queries, begin, end, order.columns(), order.stride());
   });
-  return order.sort(kOrderedRun, runner);
+  return order.sort(kPacketQueries, runner);
 }
 
 // The work as a grid of batches by shares.
@@ -134,7 +134,7 @@ Division divide_work(std::span<const Segment> segments, int64_t queries, int64_t
   for (const Segment& segment : segments) {
     const int64_t needed = distinct_needed(segment, k);
     std::shared_ptr<const Lineup> lineup;
-    if (Lineup::suits(segment.distance(), segment.distinct(), queries, needed))
+    if (Lineup::suits(segment.distance(), segment.engine(), segment.distinct(), queries, needed))
       lineup = std::make_shared<Lineup>(segment.distance(), segment.engine(), runner);
     const int64_t neighbours = k == kEvery ? 32 : needed;
     const Engine::Pace pace = lineup ? lineup->pace(neighbours) : segment.engine().pace(neighbours);
@@ -168,14 +168,17 @@ void search(std::span<const Segment> segments, Rows all_queries, bool leave_out_
   if (!all_queries.count || segments.empty()) return require_in_range(all_queries, runner);
   const Division division = divide_work(segments, all_queries.count, answers.k(), runner);
   const int64_t shares = division.shares.size();
-  const bool ordered = orders_queries(division.shares[0], all_queries.count);
+  const int guides = division.shares[0].lineup
+                         ? 0
+                         : segments[0].engine().guides(all_queries.count,
+                                                       distinct_needed(segments[0], answers.k()));
   // Where each query is read just once, it is checked on its way into the cache.
-  const bool checks_as_it_goes = shares == 1 && !ordered;
+  const bool checks_as_it_goes = shares == 1 && !guides;
   if (!checks_as_it_goes) require_in_range(all_queries, runner);
   Locks locks(shares > 1);
   if (shares > 1) {
     answers.expect_several(runner);
-  } else if (ordered) {
+  } else if (guides) {
     answers.expect_scattered(runner);
   }
 
@@ -183,14 +186,14 @@ void search(std::span<const Segment> segments, Rows all_queries, bool leave_out_
     Rows queries = all_queries;
     queries.data = row_at(all_queries, first);
     queries.count = std::min(kMostSegmentPoints, all_queries.count - first);
-    const Buffer<uint32_t> order = order_queries(division.shares[0], queries, runner);
+    const Buffer<uint32_t> order = order_queries(segments[0], guides, queries, runner);
 
     // An item is one query against one share. Shares come in turn, so that each starts from the
     // radii that the earlier ones found.
     const int64_t padded = round_up(queries.count, division.batch);
     const int64_t most =
         division.batch > 1 ? division.batch
-                           : round_up(divide_up(kCachedBytes, row_bytes(queries)), kLineupQueries);
+                           : round_up(divide_up(kCachedBytes, row_bytes(queries)), kPacketQueries);
     const auto work = [&](int64_t begin, int64_t end) {
       Delivery delivery(queries, first, leave_out_self, answers, locks);
       for (int64_t item = begin; item < end;) {
@@ -202,7 +205,8 @@ void search(std::span<const Segment> segments, Rows all_queries, bool leave_out_
       }
     };
     const double item_seconds = division.query_seconds * queries.count / (padded * shares);
-    runner.run(padded * shares, item_seconds, work, division.batch, true);
+    runner.run(padded * shares, item_seconds, work,
+               division.batch > 1 || shares > 1 ? division.batch : kPacketQueries, true);
   }
 }
 

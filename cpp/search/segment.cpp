@@ -4,6 +4,13 @@
 #include "search/float_engine.h"
 
 namespace patrec {
+namespace {
+
+constexpr int64_t kTreeDimensions = 10;
+constexpr int64_t kTreeValues = 2048;     // So few are not worth a grid.
+constexpr int64_t kFewestToDefer = 4097;  // A tree of fewer points is built at once.
+
+}  // namespace
 
 Segment::Segment(std::shared_ptr<const Distance> distance, Rows rows, Runner& runner)
     : distance_(std::move(distance)),
@@ -16,19 +23,17 @@ Segment::Segment(std::shared_ptr<const Distance> distance, Rows rows, Runner& ru
     owned = std::make_shared<OwnedRows>(rows, ids.data(), distinct_, runner);
     rows = owned->view();
   }
-  constexpr int64_t kTreeDimensions = 10, kTreeValues = 2048;  // So few are not worth a grid.
-  if (!suits_bytes() || distance_->dimensions() <= kTreeDimensions ||
-      rows.count * rows.features <= kTreeValues) {
-    require_in_range(rows, runner);
-    engine_ = make_float_engine(distance_, rows, runner);
-    return;
-  }
-  if (owned) {
+  const bool floats = !suits_bytes() || distance_->dimensions() <= kTreeDimensions ||
+                      rows.count * rows.features <= kTreeValues;
+  const bool tree = floats && (distance_->embeds() || rows.count < kFewestToDefer);
+  if (tree || owned) {
     require_in_range(rows, runner);
   } else {
     owned = OwnedRows::checked(rows, runner);
   }
-  engine_ = make_byte_engine(distance_, std::move(owned), {}, runner);
+  engine_ = tree     ? make_float_engine(distance_, rows, runner)
+            : floats ? make_plain_engine(distance_, owned)
+                     : make_byte_engine(distance_, owned, {}, runner);
 }
 
 bool Segment::suits_bytes() const {

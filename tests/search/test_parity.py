@@ -100,6 +100,27 @@ def test_many_queries_among_few_points_under_any_norm(isa, stored, asked, p):
         assert_same(index.query(Q, 4), map(np.concatenate, one_by_one))
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("features", "stored", "asked", "metric"),
+    [
+        (1, np.float32, np.float32, "euclidean"),
+        (2, np.float64, np.float32, "manhattan"),
+        (3, np.float32, np.float64, "euclidean"),
+        (4, np.uint8, np.uint8, "chebyshev"),
+    ],
+)
+def test_packets_in_a_tree(isa, kind, features, stored, asked, metric):
+    X, _ = draw(kind, 4500, 0, features, stored)
+    Q = draw(kind, 4000, 1001, features, asked)[1]
+    index = patrec.NeighborIndex(X, metric)
+    expected = index.query(Q, 40)  # Too many for packets.
+    twin_distances, _ = reference.NeighborIndex(X, metric).query(Q[:9], 40)
+    np.testing.assert_allclose(expected[0][:9], twin_distances, rtol=1e-14)
+    for k in (1, 2, 7, 32):
+        assert_same(index.query(Q, k), [part[:, :k] for part in expected])
+
+
 @pytest.mark.parametrize("features", [3, 30])
 def test_groups_of_copies_that_tie(isa, features):
     rng = np.random.default_rng(0)
@@ -188,12 +209,16 @@ def test_cells_that_are_split_in_pieces(isa, values):
     X[:, 0] = (rng.integers(0, values, len(X)) - values // 2) * rng.choice([-1.0, 1.0], len(X))
     index, Q = patrec.NeighborIndex(X), X[:3] + np.float32(0.25)
     assert np.array_equal(index.points, X)
-    for query, found in zip(Q, index.query(Q, 4)[1], strict=True):
+    scanned = index.query(Q, 4)
+    assert index.engine == "plain scan"
+    assert_same(index.query(Q, 4), scanned)
+    assert index.engine == "tree"
+    for query, found in zip(Q, scanned[1], strict=True):
         direct = np.sqrt(((X - query.astype(float)) ** 2).sum(axis=1))
         near = np.flatnonzero(direct <= np.partition(direct, 3)[3])
         assert found.tolist() == near[np.argsort(direct[near], kind="stable")][:4].tolist()
-    screened, _, _ = index._store._runs[0].segment.count_work(X[:100], np.full(100, np.inf), 1)
-    assert screened < 100 * 2000
+    screened, _, _ = index._store._runs[0].segment.count_work(X[:30], np.full(30, np.inf), 1)
+    assert screened < 30 * 2000
 
 
 def test_a_part_filled_leaf_does_not_spoil_the_limit(isa):

@@ -52,6 +52,11 @@ def planning_seconds(segment: core.Segment, distance: core.Distance) -> float:
     return 2e-3 + 5e-5 * dimensions + segment.distinct * (8e-8 + 2e-9 * dimensions)
 
 
+def scans_in_a_tree(segment: core.Segment, distance: core.Distance) -> float:
+    """How many queries a plain scan answers in the time that a tree takes to build."""
+    return segment.distinct * (2.5e-8 + 2e-9 * distance.dimensions) / segment.query_seconds
+
+
 def most_saving(segment: core.Segment) -> float:
     """What a better engine could save a query. None skips the first few hundred points."""
     scan = segment.query_seconds - segment.answer_seconds

@@ -18,23 +18,24 @@ _FEWEST_PROBES, _MOST_PROBES = 6, 60
 class Run:
     """A segment, and what its queries have shown about it."""
 
-    __slots__ = ("_distance", "_saving", "_surplus", "_until_probe", "budget", "segment")
+    __slots__ = ("_distance", "_saving", "_scans", "_surplus", "_until_probe", "budget", "segment")
 
     def __init__(self, segment: core.Segment, distance: core.Distance) -> None:
-        self.segment, self._distance = segment, distance
-        # Planning waits until queries could have saved what it costs.
-        self.budget = _planner.planning_seconds(segment, distance)
-        self._saving = _planner.most_saving(segment) if self.untuned else 0.0
-        self._surplus = 0.0  # What a query spends on points that the screen should have stopped.
-        self._until_probe = _FIRST_PROBE_AFTER
+        self._distance = distance
+        self._start(segment)
 
     @property
     def untuned(self) -> bool:
-        return self.budget < np.inf
+        return self.budget < np.inf or self._scans is not None
 
     def engine_for(self, Q: NDArray, k: int, threads: int | None) -> core.Segment:
         """Return the points under the engine for these queries. It may replace `segment`."""
         weight = len(Q) + _LONE_QUERY_WEIGHT
+        if self._scans is not None:
+            # One small call is done sooner without a tree. A second suggests that more will come.
+            affordable, self._scans = weight <= self._scans, 0
+            if affordable or not self._grow_tree(threads):
+                return self.segment
         self._until_probe -= weight
         if self.untuned:
             self.budget -= weight * self._saving
@@ -49,6 +50,23 @@ class Run:
             return self.segment
         self._probe_if_due(Q, k, threads)
         return self._for_batch(Q, k, Schedule(threads, None))
+
+    def _start(self, segment: core.Segment) -> None:
+        self.segment, distance = segment, self._distance
+        self._surplus = 0.0  # What a query spends on points that the screen should have stopped.
+        self._until_probe = _FIRST_PROBE_AFTER
+        # Planning waits until queries could have saved what it costs.
+        self.budget = _planner.planning_seconds(segment, distance)
+        self._saving = _planner.most_saving(segment) if self.budget < np.inf else 0.0
+        plain = len(segment) > _planner.FEWEST_POINTS and segment.engine == "plain scan"
+        self._scans = _planner.scans_in_a_tree(segment, distance) if plain else None
+
+    def _grow_tree(self, threads: int | None) -> bool:
+        try:
+            self._start(self.segment.with_floats(Schedule(threads, None)))
+        except MemoryError:
+            return False
+        return True
 
     def _tune(self, threads: int | None) -> None:
         self.budget = np.inf
