@@ -92,9 +92,8 @@ Segment with_bytes(const Segment& segment, py::handle schedule, double trim,
 
 Segment with_two_bytes(const Segment& segment, py::handle schedule) {
   require(segment.suits_bytes(), "no byte engine for these points");
-  BytePlan plan;
-  plan.wide = true;
-  return released(schedule, [&](Runner& runner) { return segment.with_bytes(plan, runner); });
+  return released(
+      schedule, [&](Runner& runner) { return segment.with_bytes(BytePlan::two_bytes(), runner); });
 }
 
 py::array points(const Segment& segment, py::handle schedule) {
@@ -264,6 +263,7 @@ void bind_search(py::module_ module) {
       .def_property_readonly(
           "answer_seconds",
           [](const Segment& segment) { return segment.engine().pace(10).answer_seconds; })
+      .def("lines_up", &lines_up, "queries"_a, "k"_a)
       .def("with_bytes", &with_bytes, "schedule"_a, "trim"_a, "axes"_a = py::none(),
            "scales"_a = py::none(), "guides"_a = 0)
       .def("with_two_bytes", &with_two_bytes, "schedule"_a)

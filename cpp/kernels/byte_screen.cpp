@@ -45,9 +45,8 @@ PATREC_INLINE void score_tile(const int8_t* points, int64_t groups, const int8_t
 }
 
 PATREC_INLINE const int8_t* tile_at(BytePanels panels, int64_t point) {
-  return panels.data + (point >> 6) * (panels.groups + 1) * kPanelGroupBytes + 4 * (point & 63);
+  return panels.data + panel_offset(point, panels.groups);
 }
-static_assert(kPanelPoints == 64);
 
 template <class Scores>
 PATREC_INLINE Scores squared_distance(int32_t squared_codes, Scores scores) {

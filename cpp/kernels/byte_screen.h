@@ -21,6 +21,11 @@ struct BytePanels {
   int64_t groups;
 };
 
+// Where a point's bias is among the panels.
+static constexpr int64_t panel_offset(int64_t point, int64_t groups) {
+  return (point & -kPanelPoints) * 4 * (groups + 1) + 4 * (point & (kPanelPoints - 1));
+}
+
 struct ByteKernels {
   int code_limit;   // One-byte codes lie in [-code_limit, code_limit).
   int code_offset;  // Two-byte codes have none.

@@ -21,7 +21,6 @@ class Reader {
   PATREC_INLINE F32 any(const void* row, int64_t j) const {
     const int64_t left = frame_.dimensions - j;
     if (left >= kWords) return whole(row, j);
-    if (left <= 0) return F32{};
     T tail[kWords];
     copy_padded<sizeof tail>(tail, static_cast<const T*>(row) + j, left * sizeof(T));
     return framed(tail, j);
@@ -65,58 +64,64 @@ PATREC_INLINE I32 round_lanes(F32 values, F32& residue) {
   return I32(U32(shifted) - U32(splat(kRounder)));
 }
 
-// Calls visit(j, values) on each run of kVectors framed vectors.
+// Calls visit(j, values, size) on each run of kVectors vectors: values(v) frames one of them.
 template <int kVectors, class Read, class Visit>
 PATREC_INLINE void for_each_run(const Read& read, const void* row, int64_t count, Visit visit) {
-  F32 values[kVectors];
   int64_t j = 0;
-  for (; j + kVectors * kWords <= count; j += kVectors * kWords) {
-    for (int v = 0; v < kVectors; ++v) values[v] = read.whole(row, j + v * kWords);
-    visit(j, values, false);
-  }
-  if (j == count) return;
-#pragma GCC unroll 4
-  for (int v = 0; v < kVectors; ++v) values[v] = read.any(row, j + v * kWords);
-  visit(j, values, true);
+  for (; j + kVectors * kWords <= count; j += kVectors * kWords)
+    visit(
+        j, [&](int v) __attribute__((always_inline)) { return read.whole(row, j + v * kWords); },
+        kVectors * kWords);
+  if (j < count)
+    visit(
+        j, [&](int v) __attribute__((always_inline)) { return read.any(row, j + v * kWords); },
+        count - j);
 }
 
+// What one row's lanes add up to.
+struct Sums {
+  F32 residues;
+  I32 squares, offsets;
+};
+
 template <class Read>
-PATREC_INLINE Rounded round_to_bytes(const Read& read, const void* row, int64_t count, int8_t* out,
-                                     int64_t stride) {
+PATREC_INLINE Sums round_to_bytes(const Read& read, const void* row, int64_t count, int8_t* out,
+                                  int64_t stride) {
   F32 residues[2] = {};
-  I32 products = {}, sums = {};
+  I32 products = {}, offsets = {};
   for_each_run<4>(
-      read, row, count,
-      [&](int64_t j, const F32* values, bool last) __attribute__((always_inline)) {
-        I32 words[4];
+      read, row, count, [&](int64_t j, auto values, int size) __attribute__((always_inline)) {
+        I32 words[4] = {};
 #pragma GCC unroll 4
         for (int v = 0; v < 4; ++v)
-          words[v] = round_lanes(clip(values[v], -kCodeLimit, kCodeLimit - 1), residues[v & 1]);
+          if (v * kWords < size)
+            words[v] = round_lanes(clip(values(v), -kCodeLimit, kCodeLimit - 1), residues[v & 1]);
         const I32 codes =
             pack_bytes(pack_shorts(words[0], words[1]), pack_shorts(words[2], words[3]));
         U8 raised = U8(codes) + uint8_t{kCodeOffset};
-        if (last) raised = byte_numbers() < uint8_t(count - j) ? raised : 0;
+        if (size < kBytes) raised = byte_numbers() < uint8_t(size) ? raised : 0;
         products = dot_bytes(products, I32(raised), codes);
-        sums = dot_bytes(sums, splat(0x01010101), codes);
+        if (kCodeOffset) offsets = dot_bytes(offsets, I32(splat(uint8_t{kCodeOffset})), codes);
         store(out + j, codes), store(out + stride + j, raised);
       });
-  const int32_t offsets = kCodeOffset * total(sums), squares = total(products) - offsets;
-  return {total(residues[0] + residues[1]), squares, -(squares / 2 + offsets)};
+  return {residues[0] + residues[1], products - offsets, offsets};
 }
 
 template <class Read>
-PATREC_INLINE Rounded round_to_shorts(const Read& read, const void* row, int64_t count, int8_t* out,
-                                      int64_t stride) {
+PATREC_INLINE Sums round_to_shorts(const Read& read, const void* row, int64_t count, int8_t* out,
+                                   int64_t stride) {
   constexpr float kFarthest = 1e15;  // Its squares can be summed.
-  Rounded rounded;
-  const auto pass = [&](float shrinkage) {
+  // Few rows lie outside the ball, and those are rounded again.
+  for (float shrinkage = 1;;) {
     F32 residues[2] = {}, lengths[2] = {};
     I32 squares = {};
     for_each_run<2>(read, row, count,
-                    [&](int64_t j, const F32* values, bool) __attribute__((always_inline)) {
-                      I32 words[2];
+                    [&](int64_t j, auto values, int size) __attribute__((always_inline)) {
+                      I32 words[2] = {};
+#pragma GCC unroll 2
                       for (int v = 0; v < 2; ++v) {
-                        const F32 moved = clip(values[v], -kFarthest, kFarthest) * shrinkage;
+                        if (v * kWords >= size) break;
+                        const F32 moved = clip(values(v), -kFarthest, kFarthest) * shrinkage;
                         lengths[v] = multiply_add(moved, moved, lengths[v]);
                         words[v] = round_lanes(moved, residues[v]);
                       }
@@ -124,55 +129,93 @@ PATREC_INLINE Rounded round_to_shorts(const Read& read, const void* row, int64_t
                       squares = dot_shorts(squares, codes, codes);
                       store(out + 2 * j, codes), store(out + stride + 2 * j, codes);
                     });
-    const int32_t squared_codes = total(U32(squares));
-    rounded = {total(residues[0] + residues[1]), squared_codes, -(squared_codes / 2)};
-    return __builtin_sqrtf(total(lengths[0] + lengths[1]));
-  };
-  // Few rows lie outside the ball, and those are rounded again.
-  if (const float length = pass(1); length > kWideRadius) pass(kWideRadius / length);
-  return rounded;
+    const float squared_length = total(lengths[0] + lengths[1]);
+    if (shrinkage < 1 || squared_length <= kWideRadius * kWideRadius)
+      return {residues[0] + residues[1], squares, I32{}};
+    shrinkage = min<float>(kWideRadius / __builtin_sqrtf(squared_length), 1 - 0x1p-24f);
+  }
 }
 
 template <bool wide>
 void round_rows(const FrameView& frame, RowList rows, int8_t* codes, int64_t stride,
-                Rounded* rounded) {
+                Rounded& rounded) {
   const int64_t count = frame.dimensions;
-  with_reader(frame, rows.dtype, [=](const auto read) {
-    for (int i = 0; i < rows.count; ++i) {
-      int8_t* out = codes + 2 * i * stride;
-      rounded[i] = wide ? round_to_shorts(read, rows.rows[i], count, out, stride)
-                        : round_to_bytes(read, rows.rows[i], count, out, stride);
-    }
-  });
+  for (int first = 0; first < rows.count; first += kWords) {
+    const int size = min(kWords, rows.count - first);
+    F32 residues[kWords];
+    I32 squares[kWords], offsets[kWords];
+    with_reader(frame, rows.dtype, [&](const auto read) __attribute__((always_inline)) {
+      for (int i = 0; i < size; ++i) {
+        int8_t* out = codes + 2 * (first + i) * stride;
+        const Sums sums = wide ? round_to_shorts(read, rows.rows[first + i], count, out, stride)
+                               : round_to_bytes(read, rows.rows[first + i], count, out, stride);
+        residues[i] = sums.residues, squares[i] = sums.squares, offsets[i] = sums.offsets;
+      }
+    });
+    const I32 squared_codes = totals(squares, size);
+    store(rounded.squared_residues + first, totals(residues, size));
+    store(rounded.squared_codes + first, squared_codes);
+    store(rounded.biases + first, -((squared_codes >> 1) + (wide ? I32{} : totals(offsets, size))));
+  }
 }
 
 template <class Load>
-PATREC_INLINE void transpose_rows(RowList rows, int64_t words, void* columns, Load load_words) {
+PATREC_INLINE void transpose_rows(RowList rows, int64_t words, void* columns, int64_t stride,
+                                  Load load_words) {
   for (int first = 0; first < rows.count; first += kWords)
     for (int64_t j = 0; j < words; j += kWords) {
       I32 square[kWords];
 #pragma GCC unroll 16
       for (int i = 0; i < kWords; ++i) square[i] = load_words(rows.rows[first + i], j);
       transpose(square);
-      int32_t* to = static_cast<int32_t*>(columns) + j * rows.count + first;
+      int32_t* to = static_cast<int32_t*>(columns) + j * stride + first;
 #pragma GCC unroll 16
       for (int i = 0; i < kWords; ++i)
-        if (j + i < words) store(to + i * rows.count, square[i]);
+        if (j + i < words) store(to + i * stride, square[i]);
     }
 }
 
 void to_columns(const FrameView& frame, RowList rows, float limit, float* columns) {
   with_reader(frame, rows.dtype, [&](const auto read) {
-    transpose_rows(rows, frame.dimensions, columns,
+    transpose_rows(rows, frame.dimensions, columns, rows.count,
                    [&](const void* row, int64_t j) __attribute__((always_inline)) {
                      return I32(clip(read.any(row, j), -limit, limit));
                    });
   });
 }
 
-void words_to_columns(RowList rows, int64_t words, void* columns) {
-  transpose_rows(rows, words, columns, [](const void* row, int64_t j) {
+void words_to_columns(RowList rows, int64_t words, void* columns, int64_t stride) {
+  transpose_rows(rows, words, columns, stride, [](const void* row, int64_t j) {
     return load<I32>(static_cast<const char*>(row) + 4 * j);
+  });
+}
+
+template <class T>
+void hash_rows(const T* row, int64_t features, int64_t count, uint32_t* hashes) {
+  const auto stir = [](auto bits) {
+    bits = (bits ^ bits >> 16) * 0x7FEB352D;
+    return (bits ^ bits >> 15) * 0x846CA68B;
+  };
+  const U32 seeds = stir(U32(lane_numbers() + 1));
+  for (int64_t i = 0; i < count; ++i, row += features) {
+    U32 sums = {}, salt = seeds;
+    // Adding zero makes -0 hash as 0 does.
+    const auto add = [&](Vec<T> values) { sums += stir(U32(values + 0) ^ salt), salt += seeds; };
+    int64_t j = 0;
+    for (; j + kLanes<T> <= features; j += kLanes<T>) add(load<Vec<T>>(row + j));
+    if (j < features) {
+      Vec<T> tail;
+      copy_padded<kBytes>(&tail, row + j, (features - j) * sizeof(T));
+      add(tail);
+    }
+    const uint32_t hash = total(sums ^ sums >> 16);
+    hashes[i] = hash ^ hash >> 16;
+  }
+}
+
+void hash(Rows rows, int64_t first, int64_t count, uint32_t* hashes) {
+  with_values(rows, [&](const auto* values) {
+    hash_rows(values + first * rows.features, rows.features, count, hashes);
   });
 }
 
@@ -181,7 +224,7 @@ void words_to_columns(RowList rows, int64_t words, void* columns) {
 template <>
 const ConversionKernels& table_for<ConversionKernels, simd::kIsa>() {
   static constexpr ConversionKernels kTable = {round_rows<false>, round_rows<true>, to_columns,
-                                               words_to_columns};
+                                               words_to_columns, hash};
   return kTable;
 }
 

@@ -16,26 +16,32 @@ struct FrameView {
   double scale;
 };
 
+inline constexpr int kRunRows = 16;
+
 struct Rounded {
-  float squared_residue;
-  int32_t squared_codes;
-  int32_t bias;  // As in byte_screen.h.
+  float squared_residues[kRunRows];
+  int32_t squared_codes[kRunRows];
+  int32_t biases[kRunRows];  // As in byte_screen.h.
 };
 
 struct ConversionKernels {
-  // For codes of one byte and of two: moves each framed row to the nearest place in the codes'
-  // range, and rounds it. Row i gets its codes at codes + 2 * i * stride, and `stride` later the
-  // same plus the offset. Both are padded with zeros to a whole vector.
+  // For codes of one byte and of two: moves each of up to kRunRows framed rows to the nearest place
+  // in the codes' range, and rounds it. Row i gets its codes at codes + 2 * i * stride, and
+  // `stride` later the same plus the offset. Both are padded with zeros to a whole vector.
   using Round = void (*)(const FrameView& frame, RowList rows, int8_t* codes, int64_t stride,
-                         Rounded* rounded);
+                         Rounded& rounded);
   Round round_narrow, round_wide;
 
   // Writes coordinate j of framed row i to columns[j * rows.count + i], clipped to ±limit. The
   // count is a multiple of 16.
   void (*to_columns)(const FrameView& frame, RowList rows, float limit, float* columns);
 
-  // The same for rows of `words` four-byte words, unchanged. It reads each up to a multiple of 16.
-  void (*words_to_columns)(RowList rows, int64_t words, void* columns);
+  // The same for rows of `words` four-byte words, unchanged, with columns `stride` apart. It reads
+  // each row up to a multiple of 16 words.
+  void (*words_to_columns)(RowList rows, int64_t words, void* columns, int64_t stride);
+
+  // Equal rows get equal hashes, whatever the signs of their zeros.
+  void (*hash)(Rows rows, int64_t first, int64_t count, uint32_t* hashes);
 };
 
 }  // namespace patrec

@@ -10,13 +10,6 @@ using namespace simd;
 
 constexpr int kDoubles = kLanes<double>;
 
-template <class Visit>
-PATREC_INLINE auto with_values(Rows rows, Visit visit) {
-  if (rows.dtype == Dtype::float32) return visit(static_cast<const float*>(rows.data));
-  if (rows.dtype == Dtype::float64) return visit(static_cast<const double*>(rows.data));
-  return visit(static_cast<const uint8_t*>(rows.data));
-}
-
 void load_rows(Rows rows, int64_t first, int64_t count, double* out, int64_t stride) {
   with_values(rows, [&](const auto* values) {
     for (int64_t i = 0; i < count; ++i) {
@@ -163,21 +156,26 @@ void combine(Norm norm, double p, Rows rows, const uint32_t* ids, int64_t count,
   });
 }
 
-void combine_pairs(Norm norm, double p, Rows a, const uint32_t* a_ids, Rows b,
-                   const uint32_t* b_ids, int64_t count, double* out) {
-  const int64_t width = a.features;
-  const auto* xs = static_cast<const double*>(a.data);
+void combine_each(Norm norm, double p, Rows queries, const uint32_t* query_ids, int64_t count,
+                  Rows rows, const uint32_t* ids, int64_t each, double* out) {
+  const int64_t width = rows.features;
+  const auto* xs = static_cast<const double*>(rows.data);
   with_norm(norm, p, width, [&](auto sum) {
-    with_values(b, [&]<class T>(const T* qs) {
+    with_values(queries, [&]<class T>(const T* qs) {
       int64_t i = 0;
       for (; width >= 8 && i + kDoubles <= count; i += kDoubles) {
-        Tile<double, kDoubles> x;
         Tile<T, kDoubles> q;
-        for (int r = 0; r < kDoubles; ++r)
-          x.rows[r] = xs + a_ids[i + r] * width, q.rows[r] = qs + b_ids[i + r] * width;
-        store(out + i, sum(x, q));
+        for (int r = 0; r < kDoubles; ++r) q.rows[r] = qs + query_ids[i + r] * width;
+        for (int64_t at = i * each; at < (i + 1) * each; ++at) {
+          Tile<double, kDoubles> x;
+          for (int r = 0; r < kDoubles; ++r) x.rows[r] = xs + ids[at + r * each] * width;
+          const F64 sums = sum(x, q);
+          for (int r = 0; r < kDoubles; ++r) out[at + r * each] = sums[r];
+        }
       }
-      for (; i < count; ++i) out[i] = sum(xs + a_ids[i] * width, qs + b_ids[i] * width);
+      for (; i < count; ++i)
+        for (int64_t at = i * each; at < (i + 1) * each; ++at)
+          out[at] = sum(xs + ids[at] * width, qs + query_ids[i] * width);
     });
   });
 }
@@ -216,8 +214,8 @@ void transform(const double* in, int64_t count, int64_t inputs, const double* ma
 
 template <>
 const ExactKernels& table_for<ExactKernels, simd::kIsa>() {
-  static constexpr ExactKernels kTable = {load_rows,     bounded, combine,
-                                          combine_pairs, dot,     transform};
+  static constexpr ExactKernels kTable = {load_rows,    bounded, combine,
+                                          combine_each, dot,     transform};
   return kTable;
 }
 

@@ -17,9 +17,10 @@ struct ExactKernels {
   void (*combine)(Norm norm, double p, Rows rows, const uint32_t* ids, int64_t count,
                   const double* query, double* out);
 
-  // The same for row a_ids[i] of `a` against row b_ids[i] of `b`. `a` is of doubles.
-  void (*combine_pairs)(Norm norm, double p, Rows a, const uint32_t* a_ids, Rows b,
-                        const uint32_t* b_ids, int64_t count, double* out);
+  // The same for `count` listed queries, each against the next `each` of the listed rows, which
+  // are doubles.
+  void (*combine_each)(Norm norm, double p, Rows queries, const uint32_t* query_ids, int64_t count,
+                       Rows rows, const uint32_t* ids, int64_t each, double* out);
 
   double (*dot)(const double* a, const double* b, int64_t count);
 

@@ -1,42 +1,42 @@
 #include "kernels/packets.h"
 
 #include "kernels/float_keys.h"
+#include "kernels/least_keys.h"
 
 namespace patrec {
 namespace {
 
-// Searches for kWords of a packet's queries. Keys are not negative, so they order as their bits do.
+// Searches a tree for kWords of a packet's queries.
 template <class T, Norm norm>
 class LaneSearch {
  public:
-  LaneSearch(const Tree& tree, Packet& packet, int first_lane)
+  LaneSearch(const Tree& tree, const T* queries, Pruning pruning, const Packet& packet)
       : tree_(tree),
-        packet_(packet),
-        queries_(static_cast<const T*>(packet.queries) + first_lane),
-        first_lane_(first_lane),
-        tag_mask_(int32_t(~0u >> __builtin_clz(packet.most_leaves * kLeafPoints - 1))) {}
+        queries_(queries),
+        pruning_(pruning),
+        least_(packet, pruning.most_leaves * kLeafPoints),
+        skips_(packet.k > 2) {}
 
-  void run() {
-    for (int place = 0; place <= packet_.k; ++place) store(least(place), splat(INT32_MAX));
+  bool run(Packet& packet, int first_lane) {
     if (tree_.depth) {
       // Each query's own leaf comes first, and gives it a limit.
       store(leaves_, splat(-1));
       read_homes(tree_.depth - 1, 0, first_lanes(kWords));
       homes_ = load<I32>(leaves_);
-      if (!visit(tree_.depth - 1, 0)) return store(packet_.bounds + first_lane_, splat(-1.0f));
+      if (!visit(tree_.depth - 1, 0)) return false;
     } else {
       for (int64_t leaf = 0; leaf * kLeafPoints < tree_.count; ++leaf) read_leaf<false>(leaf);
     }
-    report();
+    LeastKeys(least_).report(packet, first_lane, limits_, [&](uint32_t tag) {
+      return leaves_[tag / kLeafPoints] * kLeafPoints + tag % kLeafPoints;
+    });
+    return true;
   }
 
  private:
   using K = Keys<T, norm>;
   using V = Vec<T>;
   static constexpr int kParts = K::kParts, kTile = kRegisters == 32 || kParts == 1 ? 8 : 4;
-  static constexpr int32_t kInfinityBits = 0x7F800000;
-
-  int32_t* least(int place) const { return packet_.scratch + place * kWords; }
 
   // Keys of kTile points or boxes, whose values for one dimension are `stride` from the next's.
   template <class Difference>
@@ -98,8 +98,8 @@ class LaneSearch {
       if (level) {
         if (!visit(level - 1, child)) return false;
       } else if (!any(homes_ == int32_t(child))) {
-        if (leaf_count_ == packet_.most_leaves) return false;
-        packet_.k > 2 ? read_leaf<true>(child) : read_leaf<false>(child);
+        if (leaf_count_ == pruning_.most_leaves) return false;
+        skips_ ? read_leaf<true>(child) : read_leaf<false>(child);
       }
     }
     return true;
@@ -110,9 +110,8 @@ class LaneSearch {
     const T* values =
         static_cast<const T*>(tree_.leaves) + leaf * kLeafPoints * tree_.space.dimensions;
     const int count = min<int64_t>(kLeafPoints, tree_.count - leaf * kLeafPoints);
-    const int places = packet_.k + 1;
-    int32_t* const held = least(0);
-    const int32_t kept_bits = ~tag_mask_, first_tag = leaf_count_ * kLeafPoints;
+    const LeastKeys least = least_;  // A copy stays in registers.
+    const int32_t first_tag = leaf_count_ * kLeafPoints;
     leaves_[leaf_count_++] = leaf;
     for (int first = 0; first < count; first += kTile) {
       F32 keys[kTile];
@@ -123,80 +122,78 @@ class LaneSearch {
         for (int i = 1; i < kTile; ++i) lowest = min(lowest, keys[i]);
         if (!at_most(lowest, limits_)) continue;
       }
-      I32 tagged[kTile];
-      const I32 tag = splat(first_tag + first);
-#pragma GCC unroll 8
-      for (int i = 0; i < kTile; ++i) tagged[i] = (I32(keys[i]) & kept_bits) | tag | i;
-      if (first + kTile > count) [[unlikely]]
-#pragma GCC unroll 8
-        for (int i = 1; i < kTile; ++i) tagged[i] |= first + i < count ? 0 : INT32_MAX;
-      for (int place = 0; place < places; ++place) keep_least(tagged, held + place * kWords);
+      least.add(keys, first_tag + first, count - first);
     }
-    if (!tree_.depth) return;
-    const I32 kth = min(load<I32>(least(packet_.k - 1)) | tag_mask_, splat(kInfinityBits));
-    limits_ = F32(kth) * packet_.growth + packet_.margin;
-  }
-
-  // Leaves the least of all in `held`, which comes last so that tiles need not wait for each other.
-  static PATREC_INLINE void keep_least(I32 (&keys)[kTile], int32_t* held) {
-    I32 lowest = keys[0];
-#pragma GCC unroll 8
-    for (int i = 0; i < kTile; ++i) {
-      const I32 next = i + 1 < kTile ? keys[i + 1] : load<I32>(held);
-      keys[i] = max(lowest, next);
-      lowest = min(lowest, next);
-    }
-    store(held, lowest);
-  }
-
-  void report() const {
-    const int k = packet_.k;
-    const int32_t tag_mask = tag_mask_;
-    uint32_t* __restrict positions = packet_.positions + first_lane_ * k;
-    for (int place = 0; place < k; ++place)
-      for (int lane = 0; lane < kWords; ++lane) {
-        const uint32_t tag = least(place)[lane] & tag_mask;
-        positions[lane * k + place] = leaves_[tag / kLeafPoints] * kLeafPoints + tag % kLeafPoints;
-      }
-    store(packet_.bounds + first_lane_, min(load<I32>(least(k)) & ~tag_mask, I32(limits_)));
-    if constexpr (kParts == 1) {
-      F32 sizes = {};
-      for (int64_t j = 0; j < tree_.space.dimensions; ++j)
-        sizes = Keys<T, Norm::absolute>::add(sizes, load<V>(queries_ + j * kPacketQueries), {});
-      store(packet_.sizes + first_lane_, sizes);
-    }
+    if (tree_.depth) limits_ = least.kth() * pruning_.growth + pruning_.margin;
   }
 
   const Tree& tree_;
-  Packet& packet_;
   const T* queries_;
-  int first_lane_;
-  int32_t tag_mask_;
+  Pruning pruning_;
+  LeastKeys least_;
+  bool skips_;  // Whether it pays to see first if any lane wants a tile.
   F32 limits_ = splat(__builtin_inff());
   I32 homes_;
   int leaf_count_ = 0;
-  int32_t leaves_[kMostPacketLeaves];
+  int32_t leaves_[kMostPacketPoints / kLeafPoints];
 };
 
 template <class T, Norm norm>
-void search(const Tree& tree, Packet& packet) {
+bool search(const Tree& tree, const void* queries, Pruning pruning, Packet& packet) {
   for (int lane = 0; lane < kPacketQueries; lane += kWords)
-    LaneSearch<T, norm>(tree, packet, lane).run();
+    if (!LaneSearch<T, norm>(tree, static_cast<const T*>(queries) + lane, pruning, packet)
+             .run(packet, lane))
+      return false;
+  return true;
 }
 
 template <class T>
 constexpr PacketKernels::Search kByNorm[] = {search<T, Norm::squares>, search<T, Norm::absolute>,
                                              search<T, Norm::largest>, search<T, Norm::power>};
 
-PacketKernels::Search get(bool doubles, Norm norm) {
+PacketKernels::Search search_floats(bool doubles, Norm norm) {
   return (doubles ? kByNorm<double> : kByNorm<float>)[int(norm)];
+}
+
+template <int kTile>
+PATREC_INLINE void keys_of_codes(BytePanels panels, int64_t first, const int32_t* queries,
+                                 F32 (&keys)[kTile]) {
+  const int8_t* points = panels.data + panel_offset(first, panels.groups);
+  const I32 squared_codes = load<I32>(queries);
+  I32 scores[kTile];
+#pragma GCC unroll 16
+  for (int i = 0; i < kTile; ++i) scores[i] = splat(load<int32_t>(points + 4 * i));
+  int64_t g = 0;
+  do {
+    points += kPanelGroupBytes, queries += kPacketQueries;
+    const I32 codes = load<I32>(queries);
+#pragma GCC unroll 16
+    for (int i = 0; i < kTile; ++i)
+      scores[i] = dot_shorts(scores[i], codes, splat(load<int32_t>(points + 4 * i)));
+  } while (++g < panels.groups);
+#pragma GCC unroll 16
+  for (int i = 0; i < kTile; ++i)
+    keys[i] = __builtin_convertvector(max(squared_codes - scores[i] - scores[i], I32{}), F32);
+}
+
+void search_codes(BytePanels panels, const int32_t* queries, Packet& packet) {
+  constexpr int kTile = kRegisters / 2;
+  for (int lane = 0; lane < kPacketQueries; lane += kWords) {
+    const LeastKeys least(packet, panels.count);
+    for (int64_t first = 0; first < panels.count; first += kTile) {
+      F32 keys[kTile];
+      keys_of_codes(panels, first, queries + lane, keys);
+      least.add(keys, first, panels.count - first);
+    }
+    least.report(packet, lane, splat(__builtin_inff()), [](uint32_t tag) { return tag; });
+  }
 }
 
 }  // namespace
 
 template <>
 const PacketKernels& table_for<PacketKernels, simd::kIsa>() {
-  static constexpr PacketKernels kTable = {kWords, get};
+  static constexpr PacketKernels kTable = {kWords, search_floats, search_codes};
   return kTable;
 }
 

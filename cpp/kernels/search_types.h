@@ -19,6 +19,14 @@ struct Rows {
   int64_t features;
 };
 
+// Calls visit(values) with the rows' own type.
+template <class Visit>
+static inline __attribute__((always_inline)) auto with_values(Rows rows, Visit visit) {
+  if (rows.dtype == Dtype::float32) return visit(static_cast<const float*>(rows.data));
+  if (rows.dtype == Dtype::float64) return visit(static_cast<const double*>(rows.data));
+  return visit(static_cast<const uint8_t*>(rows.data));
+}
+
 // Rows that may lie anywhere.
 struct RowList {
   const void* const* rows;

@@ -43,8 +43,12 @@ class ByteEngine final : public Engine {
     const double row_seconds = distance_->row_seconds() / 2;
     const double answer_seconds = (1.5 * std::min(k, count_) + 27) * row_seconds;
     const double measuring = answer_seconds + share_measured_ * count_ * row_seconds;
-    return {measuring + scan_seconds, measuring + 8 * scan_seconds, answer_seconds, 192,
-            divide_up(count_, kBlockPoints * (book_.guides ? kFanOut : 4))};
+    return {measuring + scan_seconds,
+            measuring + 8 * scan_seconds,
+            answer_seconds,
+            192,
+            divide_up(count_, kBlockPoints * (book_.guides ? kFanOut : 4)),
+            share_scanned_ * count_};
   }
 
   void search(Batch& batch, Part part) const override;
@@ -55,8 +59,9 @@ class ByteEngine final : public Engine {
 
   void guide(Rows queries, int64_t begin, int64_t end, float* columns,
              int64_t stride) const override {
-    Encoder(book_).each(queries, nullptr, begin, end, [&](int64_t i, const Encoded& query) {
-      for (int c = 0; c < book_.guides; ++c) columns[c * stride + i] = query.projections[c];
+    Encoder(book_).each_run(queries, nullptr, begin, end, [&](int64_t first, const Encoded& run) {
+      for (int c = 0; c < book_.guides; ++c)
+        for (int i = 0; i < run.count; ++i) columns[c * stride + first + i] = run.projected(i)[c];
     });
   }
 
@@ -70,37 +75,32 @@ class ByteEngine final : public Engine {
                                     : distance_->dimensions() * book_.grid.code_bytes();
   }
 
-  void put_scanned(CodeRows& rows, int64_t i, const Encoded& point) const {
-    const Codes& codes = book_.reduced_dimensions ? point.reduced : point.full;
-    rows.put(i, codes.rounded.bias, codes.plain);
+  const Codes& scanned(const Encoded& run) const {
+    return book_.reduced_dimensions ? run.reduced : run.full;
   }
 
-  // Each block calls start() for its own function of (i, Encoded).
-  template <class Start>
-  void encode_all(Runner& runner, Start start) {
+  template <class Visit>
+  void encode_all(Runner& runner, Visit visit) {
     std::mutex mutex;
     const auto encode = [&](int64_t begin, int64_t end) {
       Residues residues;
-      auto visit = start();
-      Encoder(book_).each(rows_->view(), nullptr, begin, end, [&](int64_t i, const Encoded& point) {
-        residues.include(point.residues());
-        if (book_.reduced_dimensions) full_codes_.put(i, point.full.rounded.bias, point.full.plain);
-        visit(i, point);
-      });
+      Encoder(book_).each_run(
+          rows_->view(), nullptr, begin, end, [&](int64_t first, const Encoded& run) {
+            residues.include(run);
+            for (int i = 0; book_.reduced_dimensions && i < run.count; ++i)
+              full_codes_.put(first + i, run.full.rounded.biases[i], run.full.plain(i));
+            visit(first, run);
+          });
       const std::lock_guard lock(mutex);
       residues_.include(residues);
     };
-    const double row_seconds = distance_->row_seconds() / (distance_->embeds() ? 1 : 2);
+    const double row_seconds = distance_->row_seconds() / (distance_->embeds() ? 1 : 3);
     runner.run(count_, row_seconds, encode, kPanelPoints, true);
   }
 
   void fill(Runner& runner) {
-    encode_all(runner, [&] {
-      return [&, staged = CodeRows(kPanelPoints, scanned_bytes())](int64_t i,
-                                                                   const Encoded& point) mutable {
-        put_scanned(staged, i % kPanelPoints, point);
-        panels_.put_if_complete(i, staged);
-      };
+    encode_all(runner, [&](int64_t first, const Encoded& run) {
+      panels_.put(first, scanned(run).list(), scanned(run).rounded.biases);
     });
   }
 
@@ -109,13 +109,14 @@ class ByteEngine final : public Engine {
     CodeRows unordered(count_, scanned_bytes());
     Buffer<float> coordinates(count_ * guides);
     SpatialOrder order(count_, guides);
-    const auto record = [&](int64_t i, const Encoded& point) {
-      put_scanned(unordered, i, point);
-      for (int c = 0; c < guides; ++c)
-        order.columns()[c * order.stride() + i] = coordinates[i * guides + c] =
-            point.projections[c];
-    };
-    encode_all(runner, [&] { return record; });
+    encode_all(runner, [&](int64_t first, const Encoded& run) {
+      for (int64_t i = 0, id = first; i < run.count; ++i, ++id) {
+        unordered.put(id, scanned(run).rounded.biases[i], scanned(run).plain(i));
+        for (int c = 0; c < guides; ++c)
+          order.columns()[c * order.stride() + id] = coordinates[id * guides + c] =
+              run.projected(i)[c];
+      }
+    });
     ids_ = order.sort(kBlockPoints, runner);
 
     boxes_ = Boxes<float>(divide_up(count_, kBlockPoints), guides);
@@ -123,8 +124,8 @@ class ByteEngine final : public Engine {
       float sides[kMostGuides][kBlockPoints];
       for (int64_t first = begin; first < end; first += kBlockPoints) {
         const int64_t count = std::min(kBlockPoints, end - first);
-        for (int64_t at = first; at < first + count; at += kPanelPoints)
-          panels_.put(at, unordered, &ids_[at]);
+        for (int64_t at = first; at < first + count; at += kRunRows)
+          panels_.put(at, unordered, ids_.data());
         visit_rows(coordinates.data(), guides, &ids_[first], count,
                    [&](int64_t i, const float* at) {
                      for (int c = 0; c < guides; ++c) sides[c][i] = at[c];
@@ -175,20 +176,10 @@ class ByteEngine::Screen {
         states_(batch.count),
         stored_full_(book_.grid.residue(engine.residues_.squared_full)),
         stored_reduced_(book_.reduced_grid.residue(engine.residues_.squared_reduced)) {
-    encoder_.each(
-        batch.queries, batch.rows, 0, batch.count, [&](int64_t slot, const Encoded& query) {
-          State& state = states_[slot];
-          state.embedding_error = query.embedding_error;
-          state.full_residue = book_.grid.residue(query.full.rounded.squared_residue);
-          state.reduced_residue = book_.reduced_grid.residue(query.reduced.rounded.squared_residue);
-          state.squared_codes = query.full.rounded.squared_codes;
-          state.scanned_squared_codes =
-              (refines() ? query.reduced : query.full).rounded.squared_codes;
-          std::copy_n(query.projections, book_.guides, state.guides);
-          std::copy_n(query.full.raised, full_stride_, codes(slot));
-          std::copy_n(query.reduced.raised, code_stride_ - full_stride_,
-                      codes(slot) + full_stride_);
-        });
+    encoder_.each_run(batch.queries, batch.rows, 0, batch.count,
+                      [&](int64_t first, const Encoded& run) {
+                        for (int i = 0; i < run.count; ++i) take(first + i, run, i);
+                      });
   }
 
   // Without boxes to keep tight, short rows go in longer blocks.
@@ -215,10 +206,7 @@ class ByteEngine::Screen {
   // Each stage's codes are within a residue of the last stage's, so each bound adds two residues.
   void set_limits(int64_t slot, double radius, Probe& probe) {
     State& state = states_[slot];
-    double reach = book_.distance.reach(radius);
-    reach +=
-        book_.distance.embedding_slack(reach, state.embedding_error, engine_.residues_.embedding);
-    const double likely = reach * book_.grid.inverse_step();
+    const double likely = book_.steps(radius, state.embedding_error, engine_.residues_.embedding);
     const double full = likely + state.full_residue + stored_full_;
     const double scanned = refines() ? full * book_.reduced_grid.inverse_step() +
                                            state.reduced_residue + stored_reduced_
@@ -276,6 +264,18 @@ class ByteEngine::Screen {
     double embedding_error, full_residue, reduced_residue;
     float guides[kMostGuides];
   };
+
+  void take(int64_t slot, const Encoded& run, int i) {
+    State& state = states_[slot];
+    state.embedding_error = run.embedding_error;
+    state.full_residue = book_.grid.residue(run.full.rounded.squared_residues[i]);
+    state.reduced_residue = book_.reduced_grid.residue(run.reduced.rounded.squared_residues[i]);
+    state.squared_codes = run.full.rounded.squared_codes[i];
+    state.scanned_squared_codes = engine_.scanned(run).rounded.squared_codes[i];
+    std::copy_n(run.projected(i), book_.guides, state.guides);
+    std::copy_n(run.full.raised(i), full_stride_, codes(slot));
+    std::copy_n(run.reduced.raised(i), code_stride_ - full_stride_, codes(slot) + full_stride_);
+  }
 
   // A plain query is converted when it is needed: a batch's doubles would crowd the cache.
   const double* prepared(int64_t slot) {

@@ -16,6 +16,12 @@ struct BytePlan {
   // Any others span a smaller space, which is screened first.
   bool wide = false;  // Two bytes a dimension, with no axes.
   bool hasty = true;  // Fits the grid to fewer points.
+
+  static BytePlan two_bytes() {
+    BytePlan plan;
+    plan.wide = true;
+    return plan;
+  }
 };
 
 std::unique_ptr<Engine> make_byte_engine(std::shared_ptr<const Distance> distance,

@@ -1,10 +1,12 @@
 #include "search/copies.h"
 
 #include <cmath>
-#include <numeric>
+
 #include <vector>
 
+#include "kernels/conversion.h"
 #include "search/sample.h"
+#include "simd/isa.h"
 
 namespace patrec {
 namespace {
@@ -12,47 +14,14 @@ namespace {
 constexpr int64_t kFewestRows = 64;
 constexpr double kCopiesThatMatter = 4;  // Of a typical row.
 
-// Adding zero first makes -0 hash as 0 does.
-template <class T>
-uint64_t hash_values(const T* values, int64_t count) {
-  const auto mix = [](uint64_t hash, uint64_t word) {
-    const auto product = static_cast<unsigned __int128>(hash ^ word) * 0x9E3779B97F4A7C15;
-    return uint64_t(product) ^ uint64_t(product >> 64);
-  };
-  const auto add = [&](uint64_t hash, int64_t at) {
-    uint64_t word = 0;
-    const T value = values[at] + 0;
-    std::memcpy(&word, &value, sizeof value);
-    return mix(hash, word);
-  };
-  constexpr int kRun = 32 / sizeof(T);
-  uint64_t hash = 0x243F6A8885A308D3;
-  int64_t at = 0;
-  if (count >= kRun) {
-    uint64_t hashes[4] = {1, 2, 3, 4};
-    for (; at + kRun <= count; at += kRun) {
-      T run[kRun];
-      for (int j = 0; j < kRun; ++j) run[j] = values[at + j] + 0;
-      uint64_t words[4];
-      std::memcpy(words, run, sizeof words);
-      for (int lane = 0; lane < 4; ++lane) hashes[lane] = mix(hashes[lane], words[lane]);
-    }
-    hash = std::accumulate(hashes, hashes + 4, hash, mix);
-  }
-  for (; at < count; ++at) hash = add(hash, at);
-  return mix(hash, 0);
+void hash_rows(Rows rows, int64_t begin, int64_t end, uint32_t* hashes) {
+  active_table<ConversionKernels>().hash(rows, begin, end - begin, hashes);
 }
 
 // Numbers distinct rows in the order in which it meets them.
 class Numbering {
  public:
-  explicit Numbering(Rows rows) : rows_(rows), slots_(1024, 0) {}
-
-  uint32_t hash(int64_t row) const {
-    return with_type(rows_.dtype, [&](auto type) {
-      return hash_values(values(type, row), rows_.features) >> 32;
-    });
-  }
+  explicit Numbering(Rows rows) : rows_(rows), row_bytes_(row_bytes(rows)), slots_(256, 0) {}
 
   uint32_t number(uint32_t row, uint32_t hash) {
     if (4 * std::ssize(groups) > slots_.size()) grow();
@@ -63,8 +32,7 @@ class Numbering {
         slot = groups.size();
       }
       Group& group = groups[slot - 1];
-      if (group.hash == hash &&
-          (group.first == row || same_values(rows_, row, rows_, group.first))) {
+      if (group.hash == hash && (group.first == row || equal(row, group.first))) {
         ++group.size;
         return slot - 1;
       }
@@ -77,9 +45,10 @@ class Numbering {
   std::vector<Group> groups;
 
  private:
-  template <class T>
-  const T* values(T, int64_t row) const {
-    return static_cast<const T*>(rows_.data) + row * rows_.features;
+  bool equal(int64_t a, int64_t b) const {
+    const auto* data = static_cast<const char*>(rows_.data);
+    return !std::memcmp(data + a * row_bytes_, data + b * row_bytes_, row_bytes_) ||
+           same_values(rows_, a, rows_, b);
   }
 
   // The table stays as small as the groups allow, and so in the cache.
@@ -93,6 +62,7 @@ class Numbering {
   }
 
   Rows rows_;
+  int64_t row_bytes_;
   Buffer<uint32_t> slots_;
 };
 
@@ -105,7 +75,11 @@ bool has_many_copies(Rows rows) {
   std::sort(drawn.begin(), drawn.end());
   drawn.erase(std::unique(drawn.begin(), drawn.end()), drawn.end());
   Numbering numbering(rows);
-  for (const uint32_t row : drawn) numbering.number(row, numbering.hash(row));
+  for (const uint32_t row : drawn) {
+    uint32_t hash;
+    hash_rows(rows, row, row + 1, &hash);
+    numbering.number(row, hash);
+  }
   double pairs = 0;
   for (const auto& group : numbering.groups) pairs += group.size * (group.size - 1.0);
   return pairs * rows.count >= kCopiesThatMatter * draws * draws;
@@ -117,9 +91,8 @@ std::unique_ptr<Copies> Copies::find(Rows rows, Runner& runner) {
   if (rows.count < kFewestRows || !has_many_copies(rows)) return nullptr;
   Numbering numbering(rows);
   Buffer<uint32_t> labels(rows.count);  // First hashes, then groups.
-  runner.run(rows.count, row_bytes(rows) * kByteSeconds, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) labels[row] = numbering.hash(row);
-  });
+  runner.run(rows.count, row_bytes(rows) * kByteSeconds,
+             [&](int64_t begin, int64_t end) { hash_rows(rows, begin, end, &labels[begin]); });
   // Numbering is serial. It goes in short runs, so that Ctrl-C is noticed between them.
   const int64_t run = 1 + (1 << 25) / (row_bytes(rows) + 256);
   for (int64_t first = 0; first < rows.count; first += run) {

@@ -29,57 +29,56 @@ Codebook::Codebook(const Distance& distance, Rows rows, const BytePlan& plan)
   const int64_t count = scales.size(), dimensions = distance.dimensions();
   if (!count) return;
   axes = CodePanels(count, dimensions);
-  CodeRows panel(kPanelPoints, dimensions);
+  CodeRows axis_rows(count, dimensions);
   std::vector<int8_t> padded(round_up(dimensions, 4));
   for (int64_t axis = 0; axis < count; ++axis) {
     std::copy_n(&plan.axes[axis * dimensions], dimensions, padded.begin());
     // The bias cancels the offset in the codes that the axis will meet.
-    panel.put(axis % kPanelPoints,
-              -kernels.code_offset * std::accumulate(padded.begin(), padded.end(), 0),
-              padded.data());
-    axes.put_if_complete(axis, panel);
+    axis_rows.put(axis, -kernels.code_offset * std::accumulate(padded.begin(), padded.end(), 0),
+                  padded.data());
   }
+  for (int64_t first = 0; first < count; first += kRunRows) axes.put(first, axis_rows, nullptr);
   if (count == guides) return;
 
   Sample projected{std::min(kSamplePoints, rows.count), count - guides};
   const Buffer<uint32_t> ids = spread_rows(rows.count, projected.count);
-  Encoder(*this).each(rows, ids.data(), 0, projected.count, [&](int64_t i, const Encoded& point) {
-    std::copy_n(point.projections + guides, projected.dimensions, projected.point(i));
-  });
+  Encoder(*this).each_run(
+      rows, ids.data(), 0, projected.count, [&](int64_t first, const Encoded& run) {
+        for (int i = 0; i < run.count; ++i)
+          std::copy_n(run.projected(i) + guides, projected.dimensions, projected.point(first + i));
+      });
   reduced_grid = Grid(kernels, projected, 0);
   reduced_dimensions = projected.dimensions;
 }
 
 Encoder::Encoder(const Codebook& book)
     : book_(book),
-      conversion_(active_table<ConversionKernels>()),
       ruler_(book.distance),
-      full_{book.grid.stride()},
-      reduced_{book.reduced_grid.stride()},
-      score_stride_(round_up(book.scales.size(), kPanelPoints)) {
-  if (!score_stride_) return;
-  scores_ = Buffer<int32_t>(kRun * score_stride_);
-  projections_ = Buffer<double>(kRun * score_stride_);
+      run_{Codes(book.grid),
+           Codes(book.reduced_grid),
+           round_up(book.scales.size(), kPanelPoints),
+           {}} {
+  if (!run_.stride) return;
+  scores_ = Buffer<int32_t>(kRunRows * run_.stride);
+  run_.projections = Buffer<double>(kRunRows * run_.stride);
 }
 
-double Encoder::encode(Rows rows, const uint32_t* ids, int64_t first, int count) {
-  const void* points[kRun];
+const Encoded& Encoder::encode(Rows rows, const uint32_t* ids, int64_t first, int count) {
+  const void* points[kRunRows];
   const auto [dtype, error] = ruler_.locate(rows, ids, first, count, book_.origin.data(), points);
-  book_.grid.round(conversion_, {points, dtype, count}, full_.codes.data(), full_.stride,
-                   full_.rounded);
-  if (!score_stride_) return error;
+  run_.count = count, run_.embedding_error = error;
+  run_.full.round({points, dtype, count});
+  if (!run_.stride) return run_;
 
-  book_.kernels.score(book_.axes.view(), full_.at(0).raised, 2 * full_.stride, count,
+  book_.kernels.score(book_.axes.view(), run_.full.raised(0), 2 * book_.grid.stride(), count,
                       scores_.data());
   for (int i = 0; i < count; ++i) {
     for (size_t axis = 0; axis < book_.scales.size(); ++axis)
-      projections(i)[axis] = scores_[i * score_stride_ + axis] * book_.scales[axis];
-    points[i] = projections(i) + book_.guides;
+      run_.projected(i)[axis] = scores_[i * run_.stride + axis] * book_.scales[axis];
+    points[i] = run_.projected(i) + book_.guides;
   }
-  if (book_.reduced_dimensions)
-    book_.reduced_grid.round(conversion_, {points, Dtype::float64, count}, reduced_.codes.data(),
-                             reduced_.stride, reduced_.rounded);
-  return error;
+  if (book_.reduced_dimensions) run_.reduced.round({points, Dtype::float64, count});
+  return run_;
 }
 
 }  // namespace patrec

@@ -12,6 +12,14 @@ namespace patrec {
 struct Codebook {
   Codebook(const Distance& distance, Rows rows, const BytePlan& plan);
 
+  // How many steps of the grid can lie between a query and a point within `radius` of it, before
+  // rounding, given the errors of embedding them.
+  double steps(double radius, double query_error, double stored_error) const {
+    const double reach = distance.reach(radius);
+    return (reach + distance.embedding_slack(reach, query_error, stored_error)) *
+           grid.inverse_step();
+  }
+
   const Distance& distance;
   const ByteKernels& kernels;
   Buffer<double> origin;
@@ -23,7 +31,43 @@ struct Codebook {
   Grid reduced_grid;  // In units of the first grid's step.
 };
 
-// How far points lie from what stands for them.
+// The codes of a run of rows on one grid.
+class Codes {
+ public:
+  explicit Codes(const Grid& grid)
+      : grid_(grid), stride_(grid.stride()), bytes_(2 * kRunRows * stride_, 0) {
+    for (int i = 0; i < kRunRows; ++i) rows_[i] = plain(i);
+  }
+
+  void round(RowList points) {
+    grid_.round(active_table<ConversionKernels>(), points, bytes_.data(), stride_, rounded);
+  }
+
+  const int8_t* plain(int i) const { return bytes_.data() + 2 * i * stride_; }
+  const int8_t* raised(int i) const { return plain(i) + stride_; }  // By the offset, for queries.
+  RowList list() const { return {rows_, Dtype::uint8, kRunRows}; }
+
+  Rounded rounded = {};
+
+ private:
+  const Grid& grid_;
+  int64_t stride_;
+  Buffer<int8_t> bytes_;
+  const void* rows_[kRunRows];
+};
+
+// Up to kRunRows rows.
+struct Encoded {
+  Codes full, reduced;
+  int64_t stride;              // Of the projections:
+  Buffer<double> projections;  // on the guides, then on the other axes.
+  int count = 0;
+  double embedding_error = 0;
+
+  double* projected(int i) const { return projections.data() + i * stride; }
+};
+
+// The largest distances between points and what stands for them.
 struct Residues {
   double embedding = 0;
   float squared_full = 0, squared_reduced = 0;
@@ -33,20 +77,11 @@ struct Residues {
     squared_full = std::max(squared_full, other.squared_full);
     squared_reduced = std::max(squared_reduced, other.squared_reduced);
   }
-};
 
-struct Codes {
-  Rounded rounded;
-  const int8_t *plain, *raised;  // Queries take the second, which have the offset added.
-};
-
-struct Encoded {
-  Codes full, reduced;
-  const double* projections;  // On the guides, then on the other axes.
-  double embedding_error;
-
-  Residues residues() const {
-    return {embedding_error, full.rounded.squared_residue, reduced.rounded.squared_residue};
+  void include(const Encoded& run) {
+    for (int i = 0; i < run.count; ++i)
+      include({run.embedding_error, run.full.rounded.squared_residues[i],
+               run.reduced.rounded.squared_residues[i]});
   }
 };
 
@@ -57,42 +92,21 @@ class Encoder {
 
   Ruler& ruler() { return ruler_; }
 
-  // Calls visit(i, Encoded) for each i in [begin, end): row ids[i], or row i without `ids`.
+  // Encodes rows ids[first] onward, or row `first` onward without `ids`. Valid until the next call.
+  const Encoded& encode(Rows rows, const uint32_t* ids, int64_t first, int count);
+
+  // Calls visit(first, Encoded) on runs that cover [begin, end).
   template <class Visit>
-  void each(Rows rows, const uint32_t* ids, int64_t begin, int64_t end, Visit visit) {
-    for (int64_t first = begin; first < end; first += kRun) {
-      const int count = std::min<int64_t>(kRun, end - first);
-      const double error = encode(rows, ids, first, count);
-      for (int i = 0; i < count; ++i)
-        visit(first + i, Encoded{full_.at(i), reduced_.at(i), projections(i), error});
-    }
+  void each_run(Rows rows, const uint32_t* ids, int64_t begin, int64_t end, Visit visit) {
+    for (int64_t first = begin; first < end; first += kRunRows)
+      visit(first, encode(rows, ids, first, std::min<int64_t>(kRunRows, end - first)));
   }
 
  private:
-  static constexpr int kRun = Ruler::kMostRows;
-
-  // The codes of a run of rows on one grid.
-  struct Stage {
-    int64_t stride;
-    Buffer<int8_t> codes{2 * kRun * stride, 0};
-    Rounded rounded[kRun] = {};
-
-    Codes at(int i) const {
-      return {rounded[i], codes.data() + 2 * i * stride, codes.data() + (2 * i + 1) * stride};
-    }
-  };
-
-  // Returns the largest error of embedding.
-  double encode(Rows rows, const uint32_t* ids, int64_t first, int count);
-  double* projections(int i) const { return projections_.data() + i * score_stride_; }
-
   const Codebook& book_;
-  const ConversionKernels& conversion_;
   Ruler ruler_;
-  Stage full_, reduced_;
-  int64_t score_stride_;
+  Encoded run_;
   Buffer<int32_t> scores_;
-  Buffer<double> projections_;
 };
 
 }  // namespace patrec

@@ -33,7 +33,7 @@ class Batch {
   Batch(Rows queries, const uint32_t* rows, int64_t count, int64_t k)
       : queries(queries), rows(rows), count(count), k(k), most_tied(k) {}
 
-  // Hints that these slots' answers are about to come.
+  // Hints that a packet of these slots is about to be answered, and the rest to be read.
   virtual void expect(int64_t first, int64_t count) = 0;
   virtual double radius(int64_t slot) = 0;
   virtual void deliver(int64_t slot, Found sorted) = 0;
@@ -80,6 +80,7 @@ class Engine {
     double answer_seconds;  // Of either: what each part of the points would spend anew.
     int64_t batch;          // Queries that make a full batch.
     int64_t most_parts;
+    double points_read;
   };
 
   virtual ~Engine() = default;

@@ -1,7 +1,7 @@
 #include "search/float_engine.h"
 
 #include "search/descents.h"
-#include "search/packets.h"
+#include "search/float_ranker.h"
 
 namespace patrec {
 namespace {
@@ -38,12 +38,15 @@ class FloatEngine : public Engine {
     const double answer_seconds = (std::min(k, shape_.count) + 10) * distance_->row_seconds();
     if (!sweeps()) {
       const double seconds = answer_seconds + 4 * leaves_per_query_ * kLeafPoints * point_seconds;
-      return {seconds, seconds, answer_seconds, 1, 1};
+      return {seconds, seconds, answer_seconds, 1, 1, leaves_per_query_ * kLeafPoints};
     }
     const double scan_seconds = shape_.count * point_seconds;
     return {answer_seconds + scan_seconds,
-            answer_seconds + (tree_.has_leaves() ? 4 : 8) * scan_seconds, answer_seconds, 96,
-            divide_up(shape_.count, kFloatBlockPoints * kFanOut)};
+            answer_seconds + (tree_.has_leaves() ? 4 : 8) * scan_seconds,
+            answer_seconds,
+            96,
+            divide_up(shape_.count, kFloatBlockPoints * kFanOut),
+            double(shape_.count)};
   }
 
   void search(Batch& batch, Part part) const override {
@@ -57,11 +60,9 @@ class FloatEngine : public Engine {
     } else if (const int leaves = batch.count >= kPacketQueries
                                       ? packet_leaves(batch.queries.count, batch.k)
                                       : 0) {
-      const Frame unchanged(shape_.features);
-      const PacketSource source = {
-          *distance_,  tree_.view(), tree_.scale(), sizeof(T) == 4 ? &unchanged : nullptr,
-          tree_.ids(), nullptr,      leaves};
-      batch.narrowed_to(answer_in_packets(source, batch), one_by_one);
+      FloatRanker<T> ranker(*distance_, tree_.view(), tree_.scale(), leaves, tree_.ids());
+      batch.narrowed_to(answer_in_packets(*distance_, ranker, shape_.count, batch.k, batch),
+                        one_by_one);
     } else {
       one_by_one();
     }
@@ -99,12 +100,13 @@ class FloatEngine : public Engine {
   int packet_leaves(int64_t queries, int64_t k) const {
     // Sparse queries share no leaves.
     if (queries < std::max(4.0 * kPacketQueries, leaves() / 2)) return 0;
-    if (sweeps() || !suits_packets(*distance_, k) || k > kLeafPoints) return 0;
+    if (sweeps() || distance_->embeds() || !suits_packets(*distance_, k) || k > kLeafPoints)
+      return 0;
     // In nanoseconds a query.
     const double words = distance_->dimensions() * sizeof(T) / 4;
     const double saving = 70 + 9 * k + leaves_per_query_ * (4 + 0.7 * words) * (1 + k / 30.0);
-    const double leaf = (packet_operations(*distance_, sizeof(T) == 8, k) + words) / 4;
-    const double most = std::min<double>(1.6 * saving / leaf, kMostPacketLeaves);
+    const double leaf = (packet_operations(*distance_, words, k) + words) / 4;
+    const double most = std::min<double>(1.6 * saving / leaf, kMostPacketPoints / kLeafPoints);
     return most < 8 ? 0 : std::max<int>(most, kPacketQueries);
   }
 

@@ -11,9 +11,7 @@ namespace patrec {
 
 class Frame {
  public:
-  // It leaves points as they are.
-  explicit Frame(int64_t dimensions = 0)
-      : dimensions_(dimensions), centre_(round_up(dimensions, 16)), float_centre_(centre_.size()) {}
+  Frame() = default;
 
   // Where the stored values are floats, it rounds the centre and scale to floats too, if their
   // range allows. That halves the work of applying it.

@@ -67,7 +67,10 @@ Grid Grid::wide(const ByteKernels& kernels, const Sample& sample) {
     radii[i] = std::sqrt(radii[i]);
   }
   std::sort(radii.begin(), radii.end());
-  const double radius = std::min(3 * radii.back(), 24 * radii[sample.count / 2]);
+  // The longer the sample's tail, the farther the other points may lie beyond it.
+  const double farthest = radii.back(), typical = radii[sample.count / 2];
+  const double room = farthest < 3 * typical ? std::max(1.25, farthest / typical) : 3;
+  const double radius = std::min(room * farthest, 24 * typical);
   if (radius > 1e-280 && radius < 1e280)
     grid.frame_ = Frame(centre, sample.dimensions, kWideRadius / radius, sample.floats);
   grid.wide_ = true;

@@ -29,7 +29,7 @@ class Grid {
   int64_t stride() const { return round_up(frame_.dimensions() * code_bytes(), 64); }
 
   void round(const ConversionKernels& kernels, RowList rows, int8_t* codes, int64_t stride,
-             Rounded* rounded) const {
+             Rounded& rounded) const {
     (wide_ ? kernels.round_wide : kernels.round_narrow)(frame_.view(), rows, codes, stride,
                                                         rounded);
   }
@@ -72,25 +72,29 @@ class CodePanels {
   CodePanels(int64_t count, int64_t code_bytes)
       : count_(count),
         groups_(divide_up(code_bytes, 4)),
-        bytes_(divide_up(count, kPanelPoints) * panel_bytes()) {}
-
-  // Fills the panel that starts at point `first` from rows ids[0] onward, or row 0 without `ids`.
-  void put(int64_t first, const CodeRows& from, const uint32_t* ids) {
-    const int64_t last = count_ - first - 1;
-    const void* rows[kPanelPoints];
-    for (int64_t i = 0; i < kPanelPoints; ++i) {
-      const int64_t at = std::min(i, last);
-      rows[i] = from.row(ids ? ids[at] : at);
-    }
-    active_table<ConversionKernels>().words_to_columns(
-        {rows, Dtype::uint8, kPanelPoints}, groups_ + 1,
-        bytes_.data() + first / kPanelPoints * panel_bytes());
+        bytes_(divide_up(count, kPanelPoints) * panel_bytes()) {
+    std::fill_n(bytes_.data() + bytes_.size() - panel_bytes(), panel_bytes(), 0);
   }
 
-  // For points that come in order: `staged` holds those of point i's panel, up to i.
-  void put_if_complete(int64_t i, const CodeRows& staged) {
-    if (i % kPanelPoints == kPanelPoints - 1 || i == count_ - 1)
-      put(i - i % kPanelPoints, staged, nullptr);
+  // Stores kRunRows points from `first`, a multiple of that. Those past the last may be any codes.
+  void put(int64_t first, RowList codes, const int32_t* biases) {
+    int8_t* to = bytes_.data() + panel_offset(first, groups_);
+    std::memcpy(to, biases, 4 * kRunRows);
+    active_table<ConversionKernels>().words_to_columns(codes, groups_, to + kPanelGroupBytes,
+                                                       kPanelPoints);
+  }
+
+  // The same from rows ids[first] onward, or row `first` onward without `ids`.
+  void put(int64_t first, const CodeRows& from, const uint32_t* ids) {
+    const void* codes[kRunRows];
+    int32_t biases[kRunRows];
+    for (int i = 0; i < kRunRows; ++i) {
+      const int64_t at = std::min(first + i, count_ - 1);
+      const int8_t* row = from.row(ids ? ids[at] : at);
+      std::memcpy(biases + i, row, 4);
+      codes[i] = row + 4;
+    }
+    put(first, {codes, Dtype::uint8, kRunRows}, biases);
   }
 
   BytePanels view() const { return {bytes_.data(), count_, groups_}; }

@@ -1,5 +1,6 @@
 // Many queries among few points. In packets, a look at every point costs less than the upkeep of
-// any engine's candidates. A lineup holds the points as floats for one such call.
+// any engine's candidates. A lineup holds the points for one such call, as floats or two-byte
+// codes.
 #pragma once
 
 #include "search/packets.h"
@@ -12,19 +13,25 @@ class Lineup {
                     int64_t k);
 
   // `engine` has the points, and answers the queries whose last neighbour is too close to call.
-  Lineup(const Distance& distance, const Engine& engine, Runner& runner);
+  static std::shared_ptr<const Lineup> make(const Distance& distance, const Engine& engine,
+                                            int64_t queries, int64_t k, Runner& runner);
+
+  virtual ~Lineup() = default;
 
   Engine::Pace pace(int64_t k) const;
   void search(Batch& batch) const;
 
- private:
+ protected:
+  Lineup(const Distance& distance, const Engine& engine, Rows rows);
+
+  virtual std::unique_ptr<Ranker> ranker() const = 0;
+
+  // How many of a packet of stored points, as queries, end in doubt.
+  int64_t doubts(int64_t k) const;
+
   const Distance& distance_;
   const Engine& engine_;
-  KeyScale scale_;
-  Frame frame_;
-  Buffer<double> rows_;
-  Buffer<float> leaves_;
-  Tree tree_;
+  OwnedRows doubles_;
 };
 
 }  // namespace patrec

@@ -50,7 +50,8 @@ void Sorter::sort_by_buckets(const Neighbours& from) {
   constexpr uint32_t kCrowd = 24;
   if (fullest > kCrowd)
     for (int64_t b = 0, begin = 0; b < buckets; begin = ends[b++])
-      if (ends[b] - begin > kCrowd) std::sort(pairs + begin, pairs + ends[b]);
+      if (ends[b] - begin > kCrowd && !std::is_sorted(pairs + begin, pairs + ends[b]))
+        std::sort(pairs + begin, pairs + ends[b]);
   for (int64_t i = 1; i < count; ++i) {
     const auto moving = pairs[i];
     int64_t place = i;

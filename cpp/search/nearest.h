@@ -31,6 +31,8 @@ struct Neighbours {
   int64_t count = 0;
 
   void reserve(int64_t size) {
+    if (size <= ids.size() && size <= distances.size()) return;
+    size = std::max<int64_t>(size, 32);
     distances.reserve(size, count);
     ids.reserve(size, count);
   }

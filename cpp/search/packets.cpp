@@ -1,8 +1,5 @@
 #include "search/packets.h"
 
-#include <numeric>
-
-#include "kernels/prefetch.h"
 #include "search/ruler.h"
 #include "simd/isa.h"
 
@@ -11,139 +8,78 @@ namespace {
 
 class Answerer {
  public:
-  Answerer(const PacketSource& source, Batch& batch)
-      : source_(source),
+  Answerer(const Distance& distance, Ranker& ranker, int64_t points, int64_t listed, Batch& batch)
+      : ranker_(ranker),
         batch_(batch),
-        ruler_(source.distance),
-        search_(active_table<PacketKernels>().get(!source.frame, source.scale.norm())),
-        k_(std::min(batch.k, source.tree.count)),
-        pairs_(k_ * kPacketQueries),
-        features_(source.distance.features()),
-        rounds_(source.rows || (source.frame && batch.queries.dtype == Dtype::float64)),
-        doubles_(features_ * (kPacketQueries + (source.rows ? 0 : pairs_)) + pairs_),
-        words_(4 * pairs_ + kPacketQueries),
-        distances_(doubles_.data() + features_ * kPacketQueries),
-        ids_(words_.data()) {
-    packet_.queries = doubles_.data();
-    packet_.k = k_;
-    packet_.most_leaves = source.most_leaves;
-    packet_.growth = source.scale.two_sided_growth() * 1.001;
-    packet_.margin = 4 * source.scale.limit(0, 0);
-    packet_.scratch = reinterpret_cast<int32_t*>(ids_ + 3 * pairs_);
-    packet_.positions = ids_;
-    std::iota(ids_ + 2 * pairs_, ids_ + 3 * pairs_, 0);
-  }
+        ruler_(distance),
+        k_(std::min(batch.k, points)),
+        listed_(std::min(listed, points)),
+        lists_all_(listed >= points),
+        distances_(listed_ * kPacketQueries),
+        ids_(listed_ * kPacketQueries),
+        scratch_((listed_ + 1) * kPacketQueries),
+        packet_{int(listed_), scratch_.data(), ids_.data(), {}} {}
 
   // Answers up to kPacketQueries slots, or lists their rows as doubtful.
   void run(int64_t first, int count, std::vector<uint32_t>& doubtful) {
-    const uint32_t* rows = batch_.rows + first;
-    if (source_.tree.depth) batch_.expect(first, count);
-    load(rows, count, batch_.count - first - count);
-    search_(source_.tree, packet_);
-    if (*std::min_element(packet_.bounds, packet_.bounds + kPacketQueries) < 0) {
+    batch_.expect(first, std::min<int64_t>(2 * kPacketQueries, batch_.count - first));
+    uint32_t rows[kPacketQueries];
+    for (int i = 0; i < kPacketQueries; ++i) rows[i] = batch_.rows[first + std::min(i, count - 1)];
+    if (!ranker_.rank(batch_.queries, rows, packet_)) {
       doubtful.insert(doubtful.end(), rows, rows + count);
       return;
     }
-    measure(rows, count);
+    const uint32_t* places;
+    const Rows points = ranker_.locate(ids_.data(), count * listed_, places);
+    ruler_.measure_each(batch_.queries, rows, count, points, places, listed_, distances_.data());
     for (int i = 0; i < count; ++i) {
-      double* distances = distances_ + i * k_;
-      uint32_t* ids = ids_ + i * k_;
+      double* distances = &distances_[i * listed_];
+      uint32_t* ids = &ids_[i * listed_];
       mend_order(distances, ids);
-      if (rules_out_the_rest(i, distances[k_ - 1])) {
-        batch_.deliver(first + i, {distances, ids, k_});
-      } else {
+      const double radius = distances[k_ - 1];
+      if (!lists_all_ && packet_.bounds[i] <= ranker_.limit(i, radius)) {
         doubtful.push_back(rows[i]);
+        continue;
       }
+      int64_t kept = k_;
+      while (kept < std::min(listed_, batch_.most_tied) && distances[kept] == radius) ++kept;
+      batch_.deliver(first + i, {distances, ids, kept});
     }
   }
 
  private:
-  void load(const uint32_t* rows, int count, int64_t coming) {
-    const auto* data = static_cast<const char*>(batch_.queries.data);
-    const int64_t bytes = row_bytes(batch_.queries);
-    const void* queries[kPacketQueries];
-    for (int i = 0; i < kPacketQueries; ++i) {
-      queries[i] = data + rows[std::min(i, count - 1)] * bytes;
-      if (i < coming) __builtin_prefetch(data + rows[count + i] * bytes);
-    }
-    const RowList list = {queries, batch_.queries.dtype, kPacketQueries};
-    if (!source_.frame) return copy_to_columns(list, features_, doubles_.data(), kPacketQueries);
-    active_table<ConversionKernels>().to_columns(source_.frame->view(), list,
-                                                 std::numeric_limits<float>::max(),
-                                                 reinterpret_cast<float*>(doubles_.data()));
-  }
-
-  void measure(const uint32_t* rows, int count) {
-    const int64_t pairs = count * k_;
-    uint32_t* query_rows = ids_ + pairs_;
-    for (int64_t place = 0; place < k_; ++place)
-      for (int i = 0; i < count; ++i) query_rows[i * k_ + place] = rows[i];
-    Rows points = {source_.rows, Dtype::float64, source_.tree.count, features_};
-    if (!source_.rows) {
-      double* gathered = distances_ + pairs_;
-      source_.frame ? gather<float>(pairs, gathered) : gather<double>(pairs, gathered);
-      points = {gathered, Dtype::float64, pairs, features_};
-    }
-    ruler_.measure_pairs(batch_.queries, query_rows, points,
-                         source_.rows ? ids_ : ids_ + 2 * pairs_, pairs, distances_);
-  }
-
-  // Copies the chosen points out of their leaves, and swaps their positions for ids.
-  template <class T>
-  void gather(int64_t count, double* out) const {
-    const auto* leaves = static_cast<const T*>(source_.tree.leaves);
-    const int64_t features = features_;
-    for (int64_t j = 0; j < features; ++j)
-      for (int64_t i = 0; i < count; ++i)
-        out[i * features + j] = leaves[leaf_offset(ids_[i], features) + j * kLeafPoints];
-    for (int64_t i = 0; i < count; ++i) ids_[i] = source_.ids[ids_[i]];
-  }
-
   // The keys have ordered all but near ties.
   void mend_order(double* distances, uint32_t* ids) const {
     const auto at = [&](int64_t i) { return Neighbour{distances[i], ids[i]}; };
-    for (int64_t next = 1; next < k_; ++next)
+    for (int64_t next = 1; next < listed_; ++next)
       for (int64_t i = next; i > 0 && at(i) < at(i - 1); --i)
         std::swap(distances[i], distances[i - 1]), std::swap(ids[i], ids[i - 1]);
   }
 
-  bool rules_out_the_rest(int lane, double radius) const {
-    if (k_ == source_.tree.count) return true;
-    double reach = source_.distance.reach(radius), error = 0;
-    if (rounds_) {
-      reach *= source_.frame->scale();
-      // Framing rounds in proportion to size, and a point's is at most the query's plus their gap.
-      error = 2.5e-7 * (packet_.sizes[lane] + reach * features_) + 1e-38;
-    }
-    return packet_.bounds[lane] > source_.scale.limit(reach, error);
-  }
-
-  const PacketSource& source_;
+  Ranker& ranker_;
   Batch& batch_;
   Ruler ruler_;
-  PacketKernels::Search search_;
-  int64_t k_, pairs_, features_;
-  bool rounds_;
-  Buffer<double> doubles_;  // The queries, the distances, and the points out of their leaves.
-  Buffer<uint32_t> words_;  // For each pair: its point, its query and its number. Then scratch.
-  double* distances_;
-  uint32_t* ids_;
+  int64_t k_, listed_;
+  bool lists_all_;
+  Buffer<double> distances_;
+  Buffer<uint32_t> ids_;
+  Buffer<int32_t> scratch_;
   Packet packet_;
 };
 
 }  // namespace
 
-double packet_operations(const Distance& distance, bool doubles, int64_t k) {
-  const int per_dimension = (distance.norm() == Norm::power ? 10 : 1) * (doubles ? 2 : 1);
-  return (per_dimension * distance.dimensions() + k + 2.0) * kPacketQueries /
+double packet_operations(const Distance& distance, double words, int64_t k) {
+  return ((distance.norm() == Norm::power ? 10 : 1) * words + k + 2) * kPacketQueries /
          active_table<PacketKernels>().lanes;
 }
 
-std::vector<uint32_t> answer_in_packets(const PacketSource& source, Batch& batch) {
+std::vector<uint32_t> answer_in_packets(const Distance& distance, Ranker& ranker, int64_t points,
+                                        int64_t listed, Batch& batch) {
   std::vector<uint32_t> doubtful;
-  Answerer answerer(source, batch);
+  Answerer answerer(distance, ranker, points, listed, batch);
   int64_t first = 0;
-  // Where half are in doubt, the rest are not worth trying.
+  // Where over half are in doubt, the rest are not worth trying.
   for (; first < batch.count && 2 * std::ssize(doubtful) <= first + kPacketQueries;
        first += kPacketQueries)
     answerer.run(first, std::min<int64_t>(kPacketQueries, batch.count - first), doubtful);

@@ -1,36 +1,41 @@
-// Answers queries a packet at a time: k points by their keys, then those points' exact distances,
-// then the proof that no other point is as near. Ties, and what rounding makes ties, fail it.
+// Answers queries a packet at a time: a few points by their keys, then those points' exact
+// distances, then the proof that no other point is as near. Ties at the end of the list fail it.
 #pragma once
 
 #include <vector>
 
 #include "kernels/packets.h"
 #include "search/engine.h"
-#include "search/frame.h"
-#include "search/key_scale.h"
 
 namespace patrec {
 
-// Points in leaves, as packets read them.
-struct PacketSource {
-  const Distance& distance;
-  const Tree& tree;
-  const KeyScale& scale;
-  const Frame* frame;   // That took the points to the leaves' floats. Null for leaves of doubles.
-  const uint32_t* ids;  // Of each position, where the leaves hold the points' own values.
-  const double* rows;   // Otherwise those values, with positions as ids.
-  int most_leaves;      // At least kPacketQueries, where the tree has boxes.
+// One thread's means of running packets over some form of the points.
+class Ranker {
+ public:
+  virtual ~Ranker() = default;
+
+  // Fills in the packet for these rows, which number kPacketQueries. False where it gives up.
+  virtual bool rank(Rows queries, const uint32_t* rows, Packet& packet) = 0;
+
+  // Returns doubles in which row `places[i]` is the point at positions[i], and swaps each position
+  // for its id.
+  virtual Rows locate(uint32_t* positions, int64_t count, const uint32_t*& places) = 0;
+
+  // No point within this distance of a lane's query has a higher key.
+  virtual float limit(int lane, double radius) const = 0;
 };
 
-// Whether packets can search under this distance. Keys that count unequal values tie too often.
+// Keys that count unequal values tie too often.
 inline bool suits_packets(const Distance& distance, int64_t k) {
-  return !distance.embeds() && distance.norm() != Norm::unequal && k != kEvery;
+  return distance.norm() != Norm::unequal && k != kEvery;
 }
 
-// Pairs of vector operations that a packet spends on a point.
-double packet_operations(const Distance& distance, bool doubles, int64_t k);
+// Pairs of vector operations that a packet spends on a point of so many four-byte words.
+double packet_operations(const Distance& distance, double words, int64_t k);
 
-// Delivers what it can, and returns the rows of the other queries.
-std::vector<uint32_t> answer_in_packets(const PacketSource& source, Batch& batch);
+// Lists `listed` of the `points` for each query: at least k, or all. Delivers what it can prove,
+// and returns the rows of the other queries.
+std::vector<uint32_t> answer_in_packets(const Distance& distance, Ranker& ranker, int64_t points,
+                                        int64_t listed, Batch& batch);
 
 }  // namespace patrec

@@ -32,6 +32,15 @@ inline const char* row_at(Rows rows, int64_t row) {
   return static_cast<const char*>(rows.data) + row * row_bytes(rows);
 }
 
+// Points `pointers` at rows ids[first] onward, or row `first` onward without `ids`.
+inline RowList list_rows(Rows rows, const uint32_t* ids, int64_t first, int count,
+                         const void** pointers) {
+  const auto* data = static_cast<const char*>(rows.data);
+  const int64_t bytes = row_bytes(rows);
+  for (int i = 0; i < count; ++i) pointers[i] = data + (ids ? ids[first + i] : first + i) * bytes;
+  return {pointers, rows.dtype, count};
+}
+
 // Whether row i of `a` has the values of row j of `b`.
 inline bool same_values(Rows a, int64_t i, Rows b, int64_t j) {
   return with_type(a.dtype, [&]<class A>(A) {

@@ -11,8 +11,9 @@ namespace {
 
 constexpr double kNearlyParallel = 0.99;
 
-// The scratch is this many rows: points, their whitened forms, one spare and one of zeros.
-constexpr int kMapped = Ruler::kMostRows, kSpare = 2 * kMapped, kZeros = kSpare + 1;
+// The scratch is this many rows: points, their whitened forms, a spare, a query and zeros.
+constexpr int kMapped = Ruler::kMostRows, kSpare = 2 * kMapped, kQuery = kSpare + 1,
+              kZeros = kQuery + 1;
 
 double haversine(const double* query, const double* point) {
   const double north = std::sin((point[0] - query[0]) / 2);
@@ -118,15 +119,23 @@ void Ruler::measure_plain(const double* query, Rows rows, const uint32_t* ids, i
     }
 }
 
-void Ruler::measure_pairs(Rows queries, const uint32_t* query_ids, Rows rows, const uint32_t* ids,
-                          int64_t count, double* out) {
-  kernels_.combine_pairs(distance_.norm_, distance_.parameter_, rows, ids, queries, query_ids,
-                         count, out);
-  finish(out, count);
-  for (int64_t i = 0; i < count; ++i)
-    if (distance_.lost_range(out[i]) && !same_values(rows, ids[i], queries, query_ids[i])) {
-      prepare(queries, query_ids[i], row(0));
-      measure_plain(row(0), rows, ids + i, 1, out + i);
+void Ruler::measure_each(Rows queries, const uint32_t* query_ids, int64_t count, Rows rows,
+                         const uint32_t* ids, int64_t each, double* out) {
+  // Pairs share tiles across queries, which pays until a query can fill its own.
+  if (distance_.embeds_ || (each >= 8 && rows.features >= 32)) {
+    for (int64_t i = 0; i < count; ++i) {
+      prepare(queries, query_ids[i], row(kQuery));
+      measure(row(kQuery), rows, ids + i * each, each, out + i * each);
+    }
+    return;
+  }
+  kernels_.combine_each(distance_.norm_, distance_.parameter_, queries, query_ids, count, rows, ids,
+                        each, out);
+  finish(out, count * each);
+  for (int64_t i = 0; i < count * each; ++i)
+    if (distance_.lost_range(out[i]) && !same_values(rows, ids[i], queries, query_ids[i / each])) {
+      prepare(queries, query_ids[i / each], row(kQuery));
+      measure_plain(row(kQuery), rows, ids + i, 1, out + i);
     }
 }
 
@@ -224,12 +233,7 @@ Ruler::Embedded Ruler::embed(Rows rows, const uint32_t* ids, int64_t first, int 
 
 Ruler::Located Ruler::locate(Rows rows, const uint32_t* ids, int64_t first, int count,
                              const double* origin, const void** points) {
-  if (!distance_.embeds_) {
-    const auto* data = static_cast<const char*>(rows.data);
-    const int64_t bytes = row_bytes(rows);
-    for (int i = 0; i < count; ++i) points[i] = data + (ids ? ids[first + i] : first + i) * bytes;
-    return {rows.dtype, 0};
-  }
+  if (!distance_.embeds_) return {list_rows(rows, ids, first, count, points).dtype, 0};
   const Embedded embedded = embed(rows, ids, first, count, origin);
   for (int i = 0; i < count; ++i) points[i] = embedded.points + i * distance_.stride_;
   return {Dtype::float64, embedded.error};

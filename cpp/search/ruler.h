@@ -1,13 +1,14 @@
 // One thread's means of measuring and embedding points under a Distance.
 #pragma once
 
+#include "kernels/conversion.h"
 #include "search/distance.h"
 
 namespace patrec {
 
 class Ruler {
  public:
-  static constexpr int kMostRows = 16;
+  static constexpr int kMostRows = kRunRows;
 
   explicit Ruler(const Distance& distance);
 
@@ -17,10 +18,10 @@ class Ruler {
   // Exact distances to the listed rows, or to the first `count` where `ids` is null.
   void measure(const double* query, Rows rows, const uint32_t* ids, int64_t count, double* out);
 
-  // The same for row ids[i] of `rows` against row query_ids[i] of `queries`. The metric must not
-  // embed, and `rows` must be of doubles.
-  void measure_pairs(Rows queries, const uint32_t* query_ids, Rows rows, const uint32_t* ids,
-                     int64_t count, double* out);
+  // The same for `count` listed queries, each against the next `each` of the listed rows, which
+  // are doubles.
+  void measure_each(Rows queries, const uint32_t* query_ids, int64_t count, Rows rows,
+                    const uint32_t* ids, int64_t each, double* out);
 
   // Points in the screens' space, stride() apart. Valid until the next call.
   struct Embedded {

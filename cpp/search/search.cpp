@@ -60,8 +60,12 @@ class Delivery final : public Batch {
   }
 
   void expect(int64_t first, int64_t size) override {
-    for (int64_t slot = first; slot < first + size; ++slot)
+    // The CPU fetches ahead by itself where queries come in their own order.
+    if (rows[first + size - 1] - rows[first] == size - 1) return;
+    for (int64_t slot = first; slot < first + std::min<int64_t>(size, kPacketQueries); ++slot)
       answers_.expect(first_query_ + rows[slot]);
+    for (int64_t slot = first + kPacketQueries; slot < first + size; ++slot)
+      __builtin_prefetch(row_at(queries, rows[slot]));
   }
 
   double radius(int64_t slot) override {
@@ -134,8 +138,8 @@ Division divide_work(std::span<const Segment> segments, int64_t queries, int64_t
   for (const Segment& segment : segments) {
     const int64_t needed = distinct_needed(segment, k);
     std::shared_ptr<const Lineup> lineup;
-    if (Lineup::suits(segment.distance(), segment.engine(), segment.distinct(), queries, needed))
-      lineup = std::make_shared<Lineup>(segment.distance(), segment.engine(), runner);
+    if (lines_up(segment, queries, k))
+      lineup = Lineup::make(segment.distance(), segment.engine(), queries, needed, runner);
     const int64_t neighbours = k == kEvery ? 32 : needed;
     const Engine::Pace pace = lineup ? lineup->pace(neighbours) : segment.engine().pace(neighbours);
     const auto seconds = [&](int64_t count) {
@@ -162,6 +166,11 @@ Division divide_work(std::span<const Segment> segments, int64_t queries, int64_t
 }
 
 }  // namespace
+
+bool lines_up(const Segment& segment, int64_t queries, int64_t k) {
+  return Lineup::suits(segment.distance(), segment.engine(), segment.distinct(), queries,
+                       distinct_needed(segment, k));
+}
 
 void search(std::span<const Segment> segments, Rows all_queries, bool leave_out_self,
             Answers& answers, Runner& runner) {

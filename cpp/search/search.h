@@ -8,6 +8,9 @@
 
 namespace patrec {
 
+// Whether so many queries would be answered by a Lineup, whatever the segment's engine.
+bool lines_up(const Segment& segment, int64_t queries, int64_t k);
+
 // Point ids run on from one segment to the next. With `leave_out_self`, query i skips point i.
 void search(std::span<const Segment> segments, Rows queries, bool leave_out_self, Answers& answers,
             Runner& runner);

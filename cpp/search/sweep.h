@@ -43,6 +43,7 @@ class Sweep {
                   2 * kLeafPoints),
         lists_((batch.count + 1) * capacity_),
         scratch_(2 * (capacity_ + kOverrun)),
+        picked_(capacity_),
         slots_(batch.count),
         active_(batch.count) {
     // Parts begin at whole nodes of boxes.
@@ -222,8 +223,9 @@ class Sweep {
     for (Slot& slot : slots) {
       slot.picked = {};
       if (!slot.count || slot.likely_limit == kBelowAllKeys) continue;
-      const auto [distances, ids] = slot.nearest->room(slot.count);
-      slot.picked = {ids, size_t(selection_.pick(slot, slot.likely_limit, ids))};
+      const int64_t count = selection_.pick(slot, slot.likely_limit, picked_.data());
+      const auto [distances, ids] = slot.nearest->room(count);
+      slot.picked = {ids, std::copy_n(picked_.data(), count, ids)};
       slot.distances = distances;
     }
     visit_by_cacheful(
@@ -248,6 +250,7 @@ class Sweep {
   int64_t first_block_, end_block_;
   CandidateLists lists_;
   Buffer<float> scratch_;
+  Buffer<uint32_t> picked_;
   std::vector<Slot> slots_;
   std::vector<Probe*> active_;
 };

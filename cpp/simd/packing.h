@@ -78,6 +78,21 @@ PATREC_INLINE I32 alternate_lanes(I32 a, I32 b) {
 #endif
 }
 
+// Lane i is the total of vector i, for the first `count`. It spoils the vectors.
+template <class V>
+PATREC_INLINE V totals(V (&vectors)[kWords], int count) {
+  if (count == 1) return splat(total(vectors[0]));
+  for (int i = count; i < kWords; ++i) vectors[i] = V{};
+#pragma GCC unroll 4
+  for (int size = kWords / 2; size; size /= 2)
+#pragma GCC unroll 8
+    for (int i = 0; i < size; ++i) {
+      const I32 a = I32(vectors[2 * i]), b = I32(vectors[2 * i + 1]);
+      vectors[i] = V(alternate_lanes<0>(a, b)) + V(alternate_lanes<1>(a, b));
+    }
+  return vectors[0];
+}
+
 PATREC_INLINE void transpose(I32 (&square)[kWords]) {
 #pragma GCC unroll 4
   for (int stage = 1; stage < kWords; stage *= 2) {

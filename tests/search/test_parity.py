@@ -88,6 +88,21 @@ def test_many_queries_among_few_points(isa, threads, dtype, kind, scale):
             index.add(Q[:2])
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "metric", ["euclidean", "cosine", "correlation", "seuclidean", "mahalanobis", "hamming"]
+)
+def test_many_queries_among_few_points_of_any_kind(isa, kind, metric):
+    X, Q = draw(kind, 150, 300, 21, np.float32)
+    if metric == "hamming":
+        X, Q = X.mean(axis=0) < X, X.mean(axis=0) < Q
+    index = patrec.NeighborIndex(X, metric)
+    in_small_batches = zip(*(index.query(some, 9) for some in np.split(Q, 10)), strict=True)
+    expected = [np.concatenate(parts) for parts in in_small_batches]
+    for k in (1, 9):
+        assert_same(index.query(Q, k), [part[:, :k] for part in expected])
+
+
 @pytest.mark.parametrize("stored", DTYPES)
 @pytest.mark.parametrize("asked", DTYPES)
 @pytest.mark.parametrize("p", [0.5, 1, 2, 3, 20, np.inf])

@@ -30,6 +30,8 @@ class Run:
 
     def engine_for(self, Q: NDArray, k: int, threads: int | None) -> core.Segment:
         """Return the points under the engine for these queries. It may replace `segment`."""
+        if len(Q) >= FEWEST_IN_A_BATCH and self.segment.lines_up(len(Q), k):
+            return self.segment  # The core will set the engine aside.
         weight = len(Q) + _LONE_QUERY_WEIGHT
         if self._scans is not None:
             # One small call is done sooner without a tree. A second suggests that more will come.
