@@ -57,21 +57,16 @@ double Ruler::length_after_centring(double* point) const {
   return std::sqrt(kernels_.dot(point, point, features));
 }
 
-double Ruler::combine(Norm norm, const double* point, const double* query, int64_t width) const {
-  double sum;
-  kernels_.combine(norm, distance_.parameter_, {point, Dtype::float64, 1, width}, nullptr, 1, query,
-                   &sum);
-  return sum;
-}
-
-// The Euclidean or Minkowski distance for a sum that has left the range of doubles.
-double Ruler::rescaled_distance(const double* point, const double* query, int64_t width) {
-  const double largest = combine(Norm::largest, point, query, width);
-  if (largest == 0) return 0;
+// The Euclidean or Minkowski distance for a sum that has left the range of doubles, given the
+// largest difference.
+double Ruler::rescaled_distance(const double* point, const double* query, int64_t width,
+                                double largest) {
   const bool squares = distance_.norm_ == Norm::squares;
   const double unit = squares ? std::ldexp(1, std::ilogb(largest)) : largest;
   for (int64_t j = 0; j < width; ++j) row(kSpare)[j] = (point[j] - query[j]) / unit;
-  const double sum = combine(distance_.norm_, row(kSpare), row(kZeros), width);
+  double sum;
+  kernels_.combine(distance_.norm_, distance_.parameter_, {row(kSpare), Dtype::float64, 1, width},
+                   nullptr, 1, row(kZeros), &sum);
   return unit * (squares ? std::sqrt(sum) : std::pow(sum, 1 / distance_.parameter_));
 }
 
@@ -111,12 +106,14 @@ void Ruler::measure_plain(const double* query, Rows rows, const uint32_t* ids, i
                           double* out) {
   kernels_.combine(distance_.norm_, distance_.parameter_, rows, ids, count, query, out);
   finish(out, count);
-  for (int64_t i = 0; i < count; ++i)
-    if (distance_.lost_range(out[i]) &&
-        !same_values(rows, ids ? ids[i] : i, {query, Dtype::float64, 1, rows.features}, 0)) {
-      kernels_.load(rows, ids ? ids[i] : i, 1, row(kSpare), 0);
-      out[i] = rescaled_distance(row(kSpare), query, rows.features);
-    }
+  for (int64_t i = 0; i < count; ++i) {
+    if (!distance_.lost_range(out[i])) continue;
+    const uint32_t id = ids ? ids[i] : i;
+    kernels_.combine(Norm::largest, 1, rows, &id, 1, query, out + i);
+    if (out[i] == 0) continue;
+    kernels_.load(rows, id, 1, row(kSpare), 0);
+    out[i] = rescaled_distance(row(kSpare), query, rows.features, out[i]);
+  }
 }
 
 void Ruler::measure_each(Rows queries, const uint32_t* query_ids, int64_t count, Rows rows,

@@ -57,9 +57,9 @@ class Ruler {
 
  private:
   double* row(int i) const { return scratch_.data() + i * distance_.stride_; }
-  double combine(Norm norm, const double* point, const double* query, int64_t width) const;
+
   void load(Rows rows, const uint32_t* ids, int64_t first, int count);
-  double rescaled_distance(const double* point, const double* query, int64_t width);
+  double rescaled_distance(const double* point, const double* query, int64_t width, double largest);
   void finish(double* sums, int64_t count) const;
   double length_after_centring(double* point) const;
   void measure_plain(const double* query, Rows rows, const uint32_t* ids, int64_t count,

@@ -85,6 +85,15 @@ PATREC_INLINE V max(V a, V b) {
   return a > b ? a : b;
 }
 
+// The same, since GCC would compare and blend where one side is a constant.
+#if defined(PATREC_AVX512)
+PATREC_INLINE F32 min(F32 a, F32 b) { return _mm512_maskz_min_ps(0xFFFF, a, b); }
+PATREC_INLINE F32 max(F32 a, F32 b) { return _mm512_maskz_max_ps(0xFFFF, a, b); }
+#elif defined(PATREC_AVX2)
+PATREC_INLINE F32 min(F32 a, F32 b) { return _mm256_min_ps(a, b); }
+PATREC_INLINE F32 max(F32 a, F32 b) { return _mm256_max_ps(a, b); }
+#endif
+
 // The top bit of each byte, first byte lowest.
 PATREC_INLINE uint64_t byte_bits(U8 v) {
 #if defined(PATREC_AVX512)

@@ -30,8 +30,6 @@ class Run:
 
     def engine_for(self, Q: NDArray, k: int, threads: int | None) -> core.Segment:
         """Return the points under the engine for these queries. It may replace `segment`."""
-        if len(Q) >= FEWEST_IN_A_BATCH and self.segment.lines_up(len(Q), k):
-            return self.segment  # The core will set the engine aside.
         weight = len(Q) + _LONE_QUERY_WEIGHT
         if self._scans is not None:
             # One small call is done sooner without a tree. A second suggests that more will come.
@@ -48,8 +46,9 @@ class Run:
                 self.budget -= weight * min(self._surplus, escape)
             if self.budget <= 0:
                 self._tune(threads)
-        if len(Q) < FEWEST_IN_A_BATCH or not self.segment.suits_bytes:
-            return self.segment
+        segment = self.segment
+        if len(Q) < FEWEST_IN_A_BATCH or not segment.suits_bytes or segment.lines_up(len(Q), k):
+            return segment
         self._probe_if_due(Q, k, threads)
         return self._for_batch(Q, k, Schedule(threads, None))
 
