@@ -66,10 +66,10 @@ SCANS = {
 TREES = {"pykdtree": pykdtree, "SciPy": scipy_tree, "pynanoflann": nanoflann}
 
 
-def contenders(X, *, trees=False, panorama=False):
+def contenders(X, queries=np.inf, *, trees=False, panorama=False):
     """The builders that could be fastest on data of this shape."""
     points, features = X.shape
-    builders = dict(SCANS) if features > 5 or points <= 5000 else {}
+    builders = dict(SCANS) if features > 5 or min(points, 10 * queries) <= 5000 else {}
     if X.dtype.kind == "f" and (trees or features <= MOST_TREE_FEATURES):
         builders |= TREES
         if features > MOST_PYKDTREE_FEATURES:

@@ -29,7 +29,7 @@ def int8_peak(tmp_path_factory, threads):
 def compare_queries(compare, int8_peak):
     def run(X, Q, target, **peers):
         index = patrec.NeighborIndex(X)
-        index.query(np.resize(Q, (20_000 if X.shape[1] > 3 else 1, X.shape[1])), K)
+        index.query(np.resize(Q, (20_000, X.shape[1])), K)
         searches = {name: build(X) for name, build in contenders(X, **peers).items()}
         compare(
             lambda: index.query(Q, K)[1],
@@ -83,8 +83,15 @@ def test_search_a_million_3d_points(compare_queries, rng, dtype):
 def test_build_a_million_3d_points(compare, rng, dtype):
     X, Q = search_data.drawn(rng, "uniform", 1_000_000, 50, 3, dtype)
     agree = no_worse_than(X, Q, cdist)
+
+    def with_its_tree():
+        index = patrec.NeighborIndex(X)
+        while index.engine != "tree":
+            index.query(Q[:1])
+        return index
+
     compare(
-        lambda: patrec.NeighborIndex(X),
+        with_its_tree,
         {name: lambda build=build: build(X) for name, build in contenders(X).items()},
         check=lambda index, search: agree(index.query(Q, K)[1], search(Q, K)),
         target=1.5,

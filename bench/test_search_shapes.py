@@ -24,7 +24,7 @@ def compare_search(compare):
             lambda: patrec.NeighborIndex(X, **metric).query(Q, k)[1],
             {
                 name: lambda build=build: build(X)(Q, k)
-                for name, build in (builders or contenders(X)).items()
+                for name, build in (builders or contenders(X, len(Q))).items()
             },
             check=no_worse_than(X, Q, distances),
             **({"limit": ("a copy of the points", X.copy)} if len(Q) < 50 < len(X) else {}),
@@ -60,6 +60,7 @@ def test_search_by_k(compare_search, rng, features, k):
         pytest.param(1000, 10_000, 784, 10, marks=full),
         pytest.param(10_000, 1000, 4000, 10, marks=full),
         pytest.param(4000, 800, 1400, 500, marks=full),
+        pytest.param(1_000_000, 10, 3, 10, marks=full),
         pytest.param(1_000_000, 10, 32, 10, marks=full),
         pytest.param(1_000_000, 2000, 96, 10, marks=full),
         pytest.param(10_000_000, 1_000_000, 3, 10, marks=full),
@@ -94,7 +95,9 @@ def test_search_drawn_at_random(compare_search, seed, draw):
     kind, dtype = rng.choice(list(KINDS)), rng.choice(["float32", "float64"])
     X, Q = drawn(rng, kind, points, queries, features, dtype)
     shape = f"{points} {kind} points, {queries} queries, {features} {dtype} features, k = {k}"
-    compare_search(X, Q, k, contenders(X, trees=kind in STRUCTURED), notes={"shape": shape})
+    compare_search(
+        X, Q, k, contenders(X, queries, trees=kind in STRUCTURED), notes={"shape": shape}
+    )
 
 
 @pytest.mark.parametrize("dtype", ["float64", "uint8", "int64", "float16", "strided"])

@@ -1,7 +1,26 @@
+#include <optional>
+
 #include "bindings/bindings.h"
+#include "kernels/exact.h"
 #include "simd/isa.h"
 
 using namespace patrec;
+
+namespace {
+
+// False also where the array is not one block of native float32 or float64.
+bool surely_within(const py::array& array, double limit) {
+  const py::dtype dtype = array.dtype();
+  const char code = dtype.byteorder() == '=' ? dtype.char_() : 0;
+  if ((code != 'f' && code != 'd') || !(array.flags() & (py::array::c_style | py::array::f_style)))
+    return false;
+  const Rows row = {array.data(), code == 'f' ? Dtype::float32 : Dtype::float64, 1, array.size()};
+  std::optional<py::gil_scoped_release> release;
+  if (row.features > 1 << 14) release.emplace();
+  return active_table<ExactKernels>().bounded(row, 0, 1, limit);
+}
+
+}  // namespace
 
 PYBIND11_MODULE(_core, module) {
   module.def("supported_isas", [] {
@@ -17,6 +36,8 @@ PYBIND11_MODULE(_core, module) {
         set_active_isa(Isa(position));
       },
       py::arg("position"));
+
+  module.def("surely_within", &surely_within, py::arg("array").noconvert(), py::arg("limit"));
 
   bind_search(module.def_submodule("search"));
   bind_patch(module.def_submodule("patch"));

@@ -96,11 +96,19 @@ Segment with_two_bytes(const Segment& segment, py::handle schedule) {
       schedule, [&](Runner& runner) { return segment.with_bytes(BytePlan::two_bytes(), runner); });
 }
 
+// A read-only view, which keeps the rows alive.
 py::array points(const Segment& segment, py::handle schedule) {
-  py::array out = allocate_rows(segment.shape(), segment.shape().count);
-  char* to = static_cast<char*>(out.mutable_data());
-  released(schedule, [&](Runner& runner) { segment.copy_to(to, runner); });
-  return out;
+  using Shared = std::shared_ptr<const OwnedRows>;
+  auto owner = std::make_unique<Shared>(
+      released(schedule, [&](Runner& runner) { return segment.rows(runner); }));
+  const Rows rows = (*owner)->view();
+  const py::capsule base(owner.get(), [](void* held) { delete static_cast<Shared*>(held); });
+  owner.release();
+  py::array view = with_type(rows.dtype, [&]<class T>(T) -> py::array {
+    return Array<T>({rows.count, rows.features}, static_cast<const T*>(rows.data), base);
+  });
+  view.attr("setflags")(false);
+  return view;
 }
 
 py::array sample(const Segment& segment, int64_t most, py::handle schedule) {

@@ -85,10 +85,28 @@ PATREC_INLINE void look_up_5x5(const Table& table, const U8 (&parts)[4], ptrdiff
   }
 }
 
+// Marks the pixels whose column of the patch, or whose right-hand neighbour, differs from them.
+PATREC_INLINE uint64_t changes_at(const Window<uint8_t>& rows, ptrdiff_t x) {
+  const U8 own = load<U8>(rows[0] + x);
+  U8 variation = own ^ load<U8>(rows[0] + x + 1);
+  for (int dy = -kReach; dy <= kReach; ++dy) variation |= own ^ load<U8>(rows[dy] + x);
+  return byte_bits(U8(variation != 0));
+}
+
 template <Key key>
 void label_grey_row(const Table table, const Window<uint8_t> rows, ptrdiff_t width,
                     uint8_t tolerance, uint8_t* to, Lookups& lookups) {
+  const bool skips_flat = key != Key::nonzero && table.orientations;
+  const U8 flat = splat(look_up(table, 0));
+  uint64_t before = 0, here = 0, next = skips_flat ? changes_at(rows, 0) : 0;
   for (ptrdiff_t x = 0; x < width; x += kBytes) {
+    if (skips_flat) {
+      before = here, here = next, next = x + kBytes < width ? changes_at(rows, x + kBytes) : 0;
+      if (!(before >> (kBytes - kReach) | here | (next & ((1 << kReach) - 1)))) {
+        store(to + x, flat);
+        continue;
+      }
+    }
     const U8 own = load<U8>(rows[0] + x);
     const U8 high = add_saturated(own, splat(tolerance));
     const U8 low = subtract_saturated(own, splat(tolerance));

@@ -56,9 +56,11 @@ Segment Segment::with_floats(Runner& runner) const {
   return other;
 }
 
-void Segment::copy_to(char* out, Runner& runner) const {
-  const Buffer<uint32_t> groups = copies_ ? copies_->groups() : Buffer<uint32_t>();
-  copy_rows(engine_->rows(runner)->view(), groups.data(), shape_.count, out, runner);
+std::shared_ptr<const OwnedRows> Segment::rows(Runner& runner) const {
+  const std::shared_ptr<const OwnedRows> distinct = engine_->rows(runner);
+  if (!copies_) return distinct;
+  return std::make_shared<OwnedRows>(distinct->view(), copies_->groups().data(), shape_.count,
+                                     runner);
 }
 
 }  // namespace patrec

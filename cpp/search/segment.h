@@ -20,8 +20,8 @@ class Segment {
   // Whether the byte engine can hold these points, and within the memory allowed.
   bool suits_bytes() const;
 
-  // Writes the rows as they were given.
-  void copy_to(char* out, Runner& runner) const;
+  // The rows as they were given.
+  std::shared_ptr<const OwnedRows> rows(Runner& runner) const;
 
   const Distance& distance() const { return *distance_; }
   const Engine& engine() const { return *engine_; }

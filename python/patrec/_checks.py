@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import _isa  # noqa: F401  (It applies PATREC_ISA.)
+from ._core import surely_within
+
 _MOST_FROZEN = 64 * 64
 
 
@@ -50,7 +53,7 @@ def as_matrix(values: ArrayLike, name: str, features: int | None = None) -> NDAr
 
 def require_finite(array: NDArray, name: str, limit: float = sys.float_info.max) -> None:
     """Refuse NaN, infinity and magnitudes past `limit`, naming the first row that has one."""
-    if array.dtype.kind != "f" or array.size == 0:
+    if array.dtype.kind != "f" or array.size == 0 or surely_within(array, limit):
         return
     if -limit <= float(array.min()) and float(array.max()) <= limit:
         return
@@ -79,7 +82,7 @@ class Frozen(NamedTuple):
         return np.frombuffer(self.content, self.dtype).reshape(self.shape)
 
 
-def frozen(value: Any) -> Any:
+def as_key(value: Any) -> Any:
     """Freeze a small array of floats, and return anything else as it is."""
     if type(value) is np.ndarray and value.dtype.kind == "f" and value.size <= _MOST_FROZEN:
         return Frozen(value.tobytes(), value.dtype, value.shape)

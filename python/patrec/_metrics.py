@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _whitening
-from ._checks import Frozen, as_real, frozen, require_finite
+from ._checks import Frozen, as_key, as_real, require_finite
 
 LARGEST_VALUE = 1e150  # Sums of squared differences then stay finite in float64.
 
@@ -112,7 +112,7 @@ def _mahalanobis(given: Mapping[str, Any], points: NDArray, threads: int | None)
             "euclidean", whitening=_whitening.from_points(points, threads), estimated=True
         )
     [(name, matrix)] = given.items()
-    if isinstance(small := frozen(matrix), Frozen):
+    if isinstance(small := as_key(matrix), Frozen):
         return _remembered_mahalanobis(name, small, points.shape[1])
     return _given_mahalanobis(name, matrix, points.shape[1])
 

@@ -53,6 +53,17 @@ def test_true_kernels_pass_the_mercer_check(kernel, rng):
     assert pairwise.mercer_check(rng.random((150, 2), "float32") * 100, kernel)
 
 
+@pytest.mark.parametrize(
+    ("kernel", "features"),
+    [("rbf", 2), ("rbf", 10), ("rbf", 300), ("laplacian", 5), ("linear", 3), ("sigmoid", 4)],
+)
+def test_the_smallest_eigenvalue_of_a_large_sample(kernel, features, rng):
+    X = rng.normal(size=(450, features))
+    K = kernel_matrix(X, kernel=kernel)
+    expected = pytest.approx(np.linalg.eigvalsh(K)[0], rel=1e-5, abs=1e-10 * K.max())
+    assert pairwise.mercer_check(X, kernel).smallest_eigenvalue == expected
+
+
 def test_the_mercer_check_says_what_fails(rng):
     X = rng.normal(size=(40, 3))
     check = pairwise.mercer_check(X, "sigmoid", coef0=-1)

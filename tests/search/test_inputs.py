@@ -227,3 +227,23 @@ def test_published_sift_neighbours(isa, shared_data):
     distances, indices = NeighborIndex(data["X"]).query(data["Q_ngt"], 20)
     np.testing.assert_array_equal(indices, data["published_ids"])
     np.testing.assert_allclose(distances, data["published_distances"], rtol=1e-5)
+
+
+@pytest.mark.parametrize("features", [3, 40])
+def test_the_points_are_the_callers_own_copy(features):
+    X, Q = draw("gaussian", 5000, 5, features)
+    index = patrec.NeighborIndex(X)
+    index.points[:] = 0
+    assert_same(index.query(Q), reference.NeighborIndex(X).query(Q))
+
+
+@pytest.mark.parametrize(("points", "features"), [(50, 3), (50, 40), (5000, 3), (5000, 40)])
+@pytest.mark.parametrize("queries", [70, 3000])
+def test_a_bad_value_is_found_in_any_row(threads, points, features, queries):
+    X, Q = draw("gaussian", points, queries, features, np.float32)
+    index = patrec.NeighborIndex(X)
+    X[-1, -1] = Q[-1, -1] = np.nan
+    with pytest.raises(ValueError, match=f"Q has NaN in row {queries - 1}"):
+        index.query(Q, threads=threads)
+    with pytest.raises(ValueError, match=f"X has NaN in row {points - 1}"):
+        patrec.NeighborIndex(X, threads=threads)

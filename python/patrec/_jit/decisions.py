@@ -1,4 +1,4 @@
-"""Loops for Bayes errors and sequential tests."""
+"""Loops for Bayes errors, least costs and sequential tests."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,31 @@ def losing_mass(pmfs: NDArray, priors: NDArray, start: int, stop: int) -> NDArra
             sums[label + 1] += total
             sums[-1] += negative
     return sums
+
+
+@jit
+def choose_cheapest(posteriors: NDArray, regrets: NDArray, slack: float, chosen: NDArray) -> None:
+    """For each row, the first action whose expected regret is at most `slack` times the least.
+
+    `posteriors` is (rows, classes), and `regrets` (classes, actions).
+    """
+    classes, actions = regrets.shape
+    expected, least = np.empty((actions, _CHUNK)), np.empty(_CHUNK)
+    for first in range(0, len(posteriors), _CHUNK):
+        rows, own = posteriors[first : first + _CHUNK], chosen[first : first + _CHUNK]
+        least[:] = np.inf
+        for action in range(actions):
+            sums = expected[action]
+            sums[:] = 0
+            for label in range(classes):
+                for i in range(len(rows)):
+                    sums[i] += regrets[label, action] * rows[i, label]
+            for i in range(len(rows)):
+                least[i] = min(least[i], sums[i])
+        own[:] = 0
+        for action in range(actions - 1, -1, -1):
+            for i in range(len(rows)):
+                own[i] = action if expected[action, i] <= least[i] * slack else own[i]
 
 
 @jit

@@ -12,6 +12,7 @@ from .compiler import REORDER, array_type, callback, jit
 from .stages import pointer_to
 
 _NEAR_UNDERFLOW, _BOOST = 1e-250, 2.0**600
+_CANCELLING = 1e-5  # For each term of a cosine. Nearer 1, its rounding would show in the gap.
 
 
 def normalised(points: NDArray, centred: bool, origin: NDArray) -> tuple[NDArray, NDArray]:
@@ -24,25 +25,36 @@ def normalised(points: NDArray, centred: bool, origin: NDArray) -> tuple[NDArray
 
 
 @functools.cache
-def pair_normaliser(dtype: np.dtype) -> Any:
-    """Takes (x, y, centred, x_units, y_units), and writes unit vectors as float64.
+def angle_finder(dtype: np.dtype) -> Any:
+    """Takes (few, many, centred, out), and writes 1 - cosine for each pair, one pair at a time.
 
-    It returns whether the shapes match, and every row is within range and has a direction.
+    It returns whether the shapes match, and every row is of an everyday length.
     """
-    points, units = array_type(dtype, 2), array_type(float, 2, writable=True)
-    return jit(_normalise_pair, signature=(points, points, types.boolean, units, units))
+    points, out = array_type(dtype, 2), array_type(dtype, 2, "A", writable=True)
+    return jit(_find_angles, signature=(points, points, types.boolean, out), fastmath=REORDER)
 
 
-def _normalise_pair(x: Any, y: Any, centred: bool, x_units: Any, y_units: Any) -> bool:
-    features = x.shape[1]
-    usual = (x.shape == x_units.shape) & (y.shape == y_units.shape) & (y.shape[1] == features)
-    for points, units in (x, x_units), (y, y_units):
-        for i in range(len(points) if usual else 0):
-            point, unit = pointer_to(points, i), pointer_to(units, i)
-            mean, boost, inverse = _direction(point, features, centred)
-            usual &= (inverse > 1e-140) & (abs(mean) < 1e140)
+def _find_angles(few: Any, many: Any, centred: bool, out: Any) -> bool:
+    features, count = few.shape[1], len(few)
+    if (many.shape[1] != features) | (out.shape != (count, len(many))) | (features == 0):
+        return False
+    means, inverses = np.empty((2, count))
+    usual = True
+    for j in range(-count, len(many)):
+        y = pointer_to(few, count + j) if j < 0 else pointer_to(many, j)
+        mean, boost, inverse = _direction(y, features, centred)
+        usual &= (boost == 1) & (inverse > 1e-140) & (abs(mean) < 1e140)
+        if j < 0:
+            means[j], inverses[j] = mean, inverse
+            continue
+        for i in range(count):
+            x, product = pointer_to(few, i), 0.0
             for k in range(features):
-                unit[k] = (point[k] - mean) * boost * inverse
+                product += _difference(x[k], means[i]) * _difference(y[k], mean)
+            gap = 1 - _scaled(product, _scaled(inverses[i], inverse))
+            if gap < _CANCELLING * (features + 8):
+                gap = _chord(x, y, features, centred) / 2
+            out[i, j] = min(gap, 2.0)
     return usual
 
 
@@ -166,6 +178,11 @@ def _scaled(value: float, factor: float) -> float:
     return value * factor
 
 
+@jit(fastmath=False)
+def _difference(a: float, b: float) -> float:
+    return a - b
+
+
 def _plain(x: Any, y: Any, features: int, mapping: Any, rank: int) -> float:
     squares = 0.0
     for k in range(features):
@@ -188,8 +205,14 @@ def _whitened(x: Any, y: Any, features: int, mapping: Any, rank: int) -> float:
 
 
 def _directions(x: Any, y: Any, features: int, mapping: Any, centred: int) -> float:
-    x_mean, x_boost, x_inverse = _direction(x, features, centred != 0)
-    y_mean, y_boost, y_inverse = _direction(y, features, centred != 0)
+    return _chord(x, y, features, centred != 0)
+
+
+@jit(fastmath=REORDER)
+def _chord(x: Any, y: Any, features: int, centred: bool) -> float:
+    """The squared distance between the unit vectors."""
+    x_mean, x_boost, x_inverse = _direction(x, features, centred)
+    y_mean, y_boost, y_inverse = _direction(y, features, centred)
     squares = 0.0
     for k in range(features):
         u = _scaled(_scaled(x[k] - x_mean, x_boost), x_inverse)

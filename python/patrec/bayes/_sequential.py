@@ -57,12 +57,13 @@ class SequentialTest:
         if type(log_likelihood_ratio) is not float:
             log_likelihood_ratio = _one_number(log_likelihood_ratio)
         total = self.total + log_likelihood_ratio
-        if not self._low < total < self._high:
-            if math.isnan(total):
-                raise ValueError("log_likelihood_ratio is NaN")
-            self.decision = int(total > 0)
-        self.total = total
-        self.length += 1
+        if self._low < total < self._high:
+            self.total = total
+            self.length += 1
+            return None
+        if math.isnan(total):
+            raise ValueError("log_likelihood_ratio is NaN")
+        self.total, self.length, self.decision = total, self.length + 1, int(total > 0)
         return self.decision
 
     def run(

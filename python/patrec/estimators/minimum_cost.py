@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 
 from .._checks import as_real, require_finite
+from .._jit.decisions import choose_cheapest
 from ._validation import all_or_nothing, check_sample_weight, encode_labels, partial_fit_classes
 from ._wrapping import WrappingClassifier
 
@@ -104,9 +105,13 @@ class MinimumCostClassifier(WrappingClassifier):
         """The first of the cheapest actions. Votes often tie, and rounding must not part them."""
         posteriors = self._posteriors(X)
         # With no negative terms, a sum's rounding is relative to the sum.
-        regrets = (self.costs_ - self.costs_.min(axis=1, keepdims=True)).T @ posteriors.T
-        rounding = 2.5e-7 if posteriors.dtype == np.float32 else 1e-13
-        return (regrets <= regrets.min(axis=0) * (1 + rounding)).argmax(axis=0)
+        regrets = np.ascontiguousarray(self.costs_ - self.costs_.min(axis=1, keepdims=True))
+        if posteriors.shape[1:] != regrets.shape[:1]:
+            raise ValueError(f"the estimator's predict_proba has shape {posteriors.shape}")
+        slack = 1 + (2.5e-7 if posteriors.dtype == np.float32 else 1e-13)
+        chosen = np.empty(len(posteriors), np.intp)
+        choose_cheapest(posteriors.astype(np.float64, copy=False), regrets, slack, chosen)
+        return chosen
 
     def _fresh_estimator(self) -> Any:
         if not hasattr(self.estimator, "predict_proba"):

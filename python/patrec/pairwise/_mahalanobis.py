@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._checks import as_matrix, as_real, require_finite
+from .._core import surely_within
 from .._jit.lengths import whitened_lengths
 from .._metrics import LARGEST_VALUE, resolve_metric
 from .._progress import Progress
@@ -44,7 +45,7 @@ def mahalanobis(
         for top in range(start, stop, group):
             rows = slice(top, min(top + group, stop))
             lengths = whitened_lengths(np.ascontiguousarray(points[rows], DOUBLE), centre, axes)
-            if not np.isfinite(lengths.max()):
+            if not surely_within(lengths, LARGEST_VALUE):
                 require_finite(points, "X", LARGEST_VALUE)
             result[rows] = lengths
 

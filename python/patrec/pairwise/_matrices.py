@@ -16,7 +16,7 @@ from ._distance_plans import distance_plan
 from ._feature_space import feature_space_plan
 from ._kernel_plans import kernel_plan
 from ._plan import Plan, Task
-from ._shortcut import small_angular_distances, small_matrix
+from ._shortcut import angular_distances, small_matrix
 from ._sweep import render, sweep, with_enough_precision
 
 MIRROR_SECONDS = 1e-10  # Per byte. An entry that costs less than its copy is computed twice.
@@ -77,7 +77,7 @@ def distance_matrix(
     if out is progress is None and (threads is None or (type(threads) is int and threads)):
         others = X if Y is None else Y
         if metric in ("cosine", "correlation") and not params:
-            small = small_angular_distances(X, others, metric == "correlation")
+            small = angular_distances(X, others, metric == "correlation", threads)
         else:
             small = small_matrix(_metric_plan, metric, params, X, others)
         if small is not None:

@@ -1,4 +1,4 @@
-"""Small matrices of plain arrays, which take less time to compute than to plan."""
+"""Matrices of plain arrays that take less time to compute than to plan or prepare."""
 
 import functools
 from collections.abc import Callable
@@ -8,9 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _scheduler
-from .._checks import Frozen, frozen
-from .._jit.matrix import Recipe, empty_vector
-from .._jit.rows import pair_normaliser
+from .._checks import Frozen, as_key
+from .._core import surely_within
+from .._jit.matrix import Recipe, empty_vector, plain
+from .._jit.rows import angle_finder, normalised
+from .._metrics import LARGEST_VALUE
+from ._arguments import allocate
 from ._euclidean import LARGE_SIDE
 from ._plan import DOUBLE, SINGLE, Plan, Task, Tiled
 
@@ -19,6 +22,7 @@ MakePlan = Callable[[Any, dict[str, Any], Task], Plan]
 # These look at the points when they are planned.
 _DEPEND_ON_POINTS = ("mahalanobis", "sigmoid", "kernel")
 _MOST_NORMALISED_VALUES = 1 << 15
+_FEW_PAIRS, _FEW_ROWS = 900, 3
 
 
 def small_matrix(
@@ -29,7 +33,7 @@ def small_matrix(
         return None
     (count, features), others, dtype = X.shape, len(Y), X.dtype
     if params:
-        params = {key: frozen(value) for key, value in params.items()}
+        params = {key: as_key(value) for key, value in params.items()}
     try:
         known = _remembered(make_plan, name, dtype, features, **params)
         if known is None or Y.dtype != dtype or (count >= LARGE_SIDE and others >= LARGE_SIDE):
@@ -43,24 +47,48 @@ def small_matrix(
         return None
 
 
-def small_angular_distances(X: Any, Y: Any, centred: bool) -> NDArray | None:
+def angular_distances(X: Any, Y: Any, centred: bool, threads: int | None) -> NDArray | None:
     """Cosine or, if `centred`, correlation distances; or None for the long way."""
     if not (type(X) is type(Y) is np.ndarray and X.ndim == Y.ndim == 2):
         return None
-    if X.dtype not in (SINGLE, DOUBLE) or not 0 < X.size + Y.size < _MOST_NORMALISED_VALUES:
+    if X.dtype not in (SINGLE, DOUBLE) or Y.dtype != X.dtype or not (X.size and Y.size):
         return None
-    if (X.size + 24 * len(X)) * len(Y) * 2.5e-11 > _scheduler.INLINE_SECONDS:
-        return None
-    x, y = np.empty(X.shape), np.empty(Y.shape)
+    count, others = len(X), len(Y)
     try:
-        if not pair_normaliser(X.dtype)(X, Y, centred, x, y):
-            return None
-    except TypeError:
+        if count * others <= _FEW_PAIRS and X.size < _MOST_NORMALISED_VALUES // others:
+            out = np.empty((count, others), X.dtype)
+            return out if angle_finder(X.dtype)(X, Y, centred, out) else None
+        if min(count, others) <= _FEW_ROWS:
+            return _angles_of_few_rows(X, Y, centred, threads)
+    except TypeError:  # The rows are not contiguous.
         return None
-    chords, nothing, out = _half_squared_chords(), empty_vector(DOUBLE), np.empty((len(x), len(y)))
-    if chords.driver(x, nothing, x, y, nothing, y, out, chords.program, nothing) < 0:
+    if X.size + Y.size > _MOST_NORMALISED_VALUES or X.shape[1] != Y.shape[1]:
         return None
+    if (X.size + 24 * count) * others * 2.5e-11 > _scheduler.INLINE_SECONDS:
+        return None
+    both = np.concatenate([X, Y], out=np.empty((count + others, X.shape[1])))
+    units, empty = normalised(both, centred, np.zeros(X.shape[1]))
+    if not surely_within(both, LARGEST_VALUE) or np.count_nonzero(empty):
+        return None
+    out = np.empty((count, others))
+    _half_squared_chords().fill(plain(units[:count]), plain(units[count:]), out)
     return out.astype(X.dtype, copy=False)
+
+
+def _angles_of_few_rows(
+    X: NDArray, Y: NDArray, centred: bool, threads: int | None
+) -> NDArray | None:
+    """To normalise the other side would take longer than its few inner products."""
+    out = allocate((len(X), len(Y)), X.dtype)
+    few, many, rows = (X, Y, out) if len(X) <= len(Y) else (Y, X, out.T)
+    find = angle_finder(X.dtype)
+    usual = _scheduler.run_blocks(
+        lambda start, stop: find(few, many[start:stop], centred, rows[:, start:stop]),
+        len(many),
+        (len(few) + 1) * (2e-9 + 1e-10 * X.shape[1]),
+        threads=threads,
+    )
+    return out if all(usual) else None
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """Tools for the spaces that kernels and inner products stand for."""
 
+import contextlib
 import math
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from ._matrices import kernel_matrix
 from ._plan import DOUBLE, SINGLE
 
 _ROUNDING = 1e-10  # The accuracy of a kernel's entries, relative to the largest.
+_FEWEST_FOR_LANCZOS = 400
 _GROUP_VALUES = 1 << 15
 _VALUE_SECONDS = 1e-9
 
@@ -46,6 +48,7 @@ def mercer_check(
     """Test Mercer's two conditions, up to rounding, on evenly spaced rows of X, (n, features).
 
     A failure proves that the function is no kernel. A pass proves nothing about other points.
+    The eigenvalue has five correct digits or more, or else lies within the kernel's rounding.
     """
     points = as_matrix(X, "X")
     if not len(points):
@@ -56,14 +59,31 @@ def mercer_check(
     K = kernel_matrix(points, points, kernel, threads=threads, progress=progress, **params)
     require_finite(K, "the kernel matrix")
     asymmetry, error = float((K - K.T).max()), _ROUNDING * float(max(K.max(), -K.min()))
-    from scipy.linalg import eigvalsh
-
     with serial_blas:
-        symmetric = (K + K.T) / 2 if asymmetry else K
-        [smallest] = eigvalsh(
-            symmetric.T, overwrite_a=True, check_finite=False, subset_by_index=[0, 0]
-        ).tolist()
+        smallest = _smallest_eigenvalue((K + K.T) / 2 if asymmetry else K, error * count**0.5)
     return MercerCheck(asymmetry <= error, smallest >= -error * count**0.5, asymmetry, smallest)
+
+
+def _smallest_eigenvalue(K: NDArray, shift: float) -> float:
+    """Where K + shift is definite, Lanczos on its inverse beats reducing the whole matrix."""
+    from scipy.linalg import blas, eigvalsh, lapack
+    from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
+
+    if len(K) >= _FEWEST_FOR_LANCZOS:
+        shifted = K.copy()
+        shifted.flat[:: len(K) + 1] += shift
+        root, failed = lapack.dpotrf(shifted.T, lower=True, overwrite_a=True, clean=False)
+
+        def solve(vector: NDArray) -> NDArray:
+            return blas.dtrsv(root, blas.dtrsv(root, vector, lower=True), lower=True, trans=1)
+
+        if not failed and shift > 1e-100:
+            start = np.random.default_rng(0).normal(size=len(K))
+            with contextlib.suppress(ArpackError):
+                inverse = LinearOperator(K.shape, solve, dtype=DOUBLE)
+                [largest], _ = eigsh(inverse, 1, which="LA", v0=start, tol=1e-5, maxiter=8)
+                return float(1 / largest - shift)
+    return float(eigvalsh(K.T, overwrite_a=True, check_finite=False, subset_by_index=[0, 0])[0])
 
 
 def center_kernel(

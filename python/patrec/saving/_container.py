@@ -42,6 +42,9 @@ def write(
             with lock:
                 file.seek(starts[i])
                 file.write(pieces[i])
+            if len(pieces[i]) == PIECE_BYTES and hasattr(os, "posix_fadvise"):
+                # The disk starts on the piece now, which leaves less for the final sync.
+                os.posix_fadvise(file.fileno(), starts[i], PIECE_BYTES, os.POSIX_FADV_DONTNEED)
 
     run_blocks(write_pieces, len(pieces), _seconds(starts), threads=threads, progress=progress)
     file.seek(starts[-1])

@@ -82,7 +82,7 @@ class NeighborIndex:
     @property
     def points(self) -> NDArray:
         """A new array of the stored points, as uint8, float32 or float64."""
-        return self._store.points(Schedule(None, None))
+        return self._store.points(Schedule(None, None)).copy()
 
     @property
     def nbytes(self) -> int:
@@ -163,7 +163,8 @@ class NeighborIndex:
                     return
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"points": self.points, "metric": self._metric, "metric_params": self._metric_params}
+        points = self._store.points(Schedule(None, None))
+        return {"points": points, "metric": self._metric, "metric_params": self._metric_params}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         NeighborIndex.__init__(self, state["points"], state["metric"], **state["metric_params"])

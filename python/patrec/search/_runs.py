@@ -31,10 +31,10 @@ class Run:
     def engine_for(self, Q: NDArray, k: int, threads: int | None) -> core.Segment:
         """Return the points under the engine for these queries. It may replace `segment`."""
         weight = len(Q) + _LONE_QUERY_WEIGHT
-        if self._scans is not None:
+        if (affordable := self._scans) is not None:
             # One small call is done sooner without a tree. A second suggests that more will come.
-            affordable, self._scans = weight <= self._scans, 0
-            if affordable or not self._grow_tree(threads):
+            self._scans = 0
+            if weight <= affordable or not self._grow_tree(threads):
                 return self.segment
         self._until_probe -= weight
         if self.untuned:

@@ -51,7 +51,8 @@ class EngineStore:
         return self._runs[0].segment.engine if self._runs else "none"
 
     def points(self, schedule: Schedule) -> NDArray:
-        parts = [run.segment.points(schedule) for run in self._runs] or [self._empty.copy()]
+        """Not to be written to."""
+        parts = [run.segment.points(schedule) for run in self._runs] or [self._empty]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def extended(self, points: NDArray, schedule: Schedule) -> "EngineStore":
@@ -110,7 +111,7 @@ class KernelStore:
         self.count, self.nbytes = len(points), points.nbytes
 
     def points(self, schedule: Schedule) -> NDArray:
-        return self._points.copy()
+        return self._points
 
     def extended(self, points: NDArray, schedule: Schedule) -> "KernelStore":
         _require_in_range(points)
