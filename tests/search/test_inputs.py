@@ -232,7 +232,7 @@ def test_published_sift_neighbours(isa, shared_data):
 @pytest.mark.parametrize("features", [3, 40])
 def test_the_points_are_the_callers_own_copy(features):
     X, Q = draw("gaussian", 5000, 5, features)
-    index = patrec.NeighborIndex(X)
+    index = NeighborIndex(X)
     index.points[:] = 0
     assert_same(index.query(Q), reference.NeighborIndex(X).query(Q))
 
@@ -241,9 +241,9 @@ def test_the_points_are_the_callers_own_copy(features):
 @pytest.mark.parametrize("queries", [70, 3000])
 def test_a_bad_value_is_found_in_any_row(threads, points, features, queries):
     X, Q = draw("gaussian", points, queries, features, np.float32)
-    index = patrec.NeighborIndex(X)
+    index = NeighborIndex(X)
     X[-1, -1] = Q[-1, -1] = np.nan
     with pytest.raises(ValueError, match=f"Q has NaN in row {queries - 1}"):
         index.query(Q, threads=threads)
     with pytest.raises(ValueError, match=f"X has NaN in row {points - 1}"):
-        patrec.NeighborIndex(X, threads=threads)
+        NeighborIndex(X, threads=threads)
