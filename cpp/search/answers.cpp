@@ -59,6 +59,21 @@ void NearestAnswers::add(int64_t query, Found sorted, int64_t offset) {
   }
 }
 
+bool NearestAnswers::set(int64_t first_query, std::span<const uint32_t> queries, Found lists) {
+  const int64_t k = k_;
+  if (merges_ || lists.count != k) return false;
+  // Queries in their own order make one run.
+  const bool adjacent = std::ranges::adjacent_find(
+                            queries, [](auto a, auto b) { return b != a + 1; }) == queries.end();
+  const int64_t run = adjacent ? k * queries.size() : k;
+  for (size_t i = 0; i < (adjacent ? 1 : queries.size()); ++i) {
+    const int64_t at = (first_query + queries[i]) * k;
+    for (int64_t j = 0; j < run; ++j)
+      distances_[at + j] = lists.distances[i * k + j], indices_[at + j] = lists.ids[i * k + j];
+  }
+  return true;
+}
+
 void RadiusAnswers::add(int64_t query, Found sorted, int64_t offset) {
   std::vector<Neighbour>& found = found_[query];
   const int64_t before = found.size();

@@ -28,6 +28,9 @@ class Answers {
   // Takes sorted neighbours, whose ids start from `offset`.
   virtual void add(int64_t query, Found sorted, int64_t offset) = 0;
 
+  // Takes the whole answers of the listed queries, one after another, if it can do so at once.
+  virtual bool set(int64_t first_query, std::span<const uint32_t> queries, Found lists) = 0;
+
  protected:
   ~Answers() = default;
 };
@@ -44,6 +47,7 @@ class NearestAnswers final : public Answers {
   double radius(int64_t query) const override;
   void expect(int64_t query) const override;
   void add(int64_t query, Found sorted, int64_t offset) override;
+  bool set(int64_t first_query, std::span<const uint32_t> queries, Found lists) override;
 
  private:
   int64_t queries_, k_;
@@ -63,6 +67,7 @@ class RadiusAnswers final : public Answers {
   double radius(int64_t query) const override { return radii_[radii_.size() > 1 ? query : 0]; }
   void expect(int64_t query) const override { __builtin_prefetch(&found_[query]); }
   void add(int64_t query, Found sorted, int64_t offset) override;
+  bool set(int64_t, std::span<const uint32_t>, Found) override { return false; }
 
   // Writes queries + 1 offsets; the last is the number of neighbours.
   void write_offsets(int64_t* offsets) const;

@@ -16,15 +16,16 @@ constexpr int64_t kBlockPoints = 4 * kPanelPoints;
 
 class ByteEngine final : public Engine {
  public:
+  // Unless `from` is the view of `rows`, it fills them from there.
   ByteEngine(std::shared_ptr<const Distance> distance, std::shared_ptr<const OwnedRows> rows,
-             const BytePlan& plan, Runner& runner)
+             Rows from, const BytePlan& plan, Runner& runner)
       : distance_(std::move(distance)),
         rows_(std::move(rows)),
         count_(rows_->view().count),
-        book_(*distance_, rows_->view(), plan),
+        book_(*distance_, from, plan),
         panels_(count_, scanned_bytes()) {
     if (book_.reduced_dimensions) full_codes_ = CodeRows(count_, distance_->dimensions());
-    book_.guides ? fill_in_order(runner) : fill(runner);
+    book_.guides ? fill_in_order(from, runner) : fill(from, runner);
     try_stored_points();
   }
 
@@ -80,36 +81,42 @@ class ByteEngine final : public Engine {
   }
 
   template <class Visit>
-  void encode_all(Runner& runner, Visit visit) {
+  void encode_all(Rows from, Runner& runner, Visit visit) {
+    const bool copies = from.data != rows_->data();
     std::mutex mutex;
     const auto encode = [&](int64_t begin, int64_t end) {
       Residues residues;
-      Encoder(book_).each_run(
-          rows_->view(), nullptr, begin, end, [&](int64_t first, const Encoded& run) {
-            residues.include(run);
-            for (int i = 0; book_.reduced_dimensions && i < run.count; ++i)
-              full_codes_.put(first + i, run.full.rounded.biases[i], run.full.plain(i));
-            visit(first, run);
-          });
+      Encoder encoder(book_);
+      const auto keep = [&](int64_t first, const Encoded& run) {
+        residues.include(run);
+        for (int i = 0; book_.reduced_dimensions && i < run.count; ++i)
+          full_codes_.put(first + i, run.full.rounded.biases[i], run.full.plain(i));
+        visit(first, run);
+      };
+      const auto take = [&](int64_t first, int64_t stop) {
+        encoder.each_run(rows_->view(), nullptr, first, stop, keep);
+      };
+      copies ? rows_->fill(from, begin, end, kRunRows, take) : take(begin, end);
       const std::lock_guard lock(mutex);
       residues_.include(residues);
     };
     const double row_seconds = distance_->row_seconds() / (distance_->embeds() ? 1 : 3);
-    runner.run(count_, row_seconds, encode, kPanelPoints, true);
+    runner.run(count_, row_seconds + copies * row_bytes(from) * kByteSeconds / 3, encode,
+               kPanelPoints, true);
   }
 
-  void fill(Runner& runner) {
-    encode_all(runner, [&](int64_t first, const Encoded& run) {
+  void fill(Rows from, Runner& runner) {
+    encode_all(from, runner, [&](int64_t first, const Encoded& run) {
       panels_.put(first, scanned(run).list(), scanned(run).rounded.biases);
     });
   }
 
-  void fill_in_order(Runner& runner) {
+  void fill_in_order(Rows from, Runner& runner) {
     const int guides = book_.guides;
     CodeRows unordered(count_, scanned_bytes());
     Buffer<float> coordinates(count_ * guides);
     SpatialOrder order(count_, guides);
-    encode_all(runner, [&](int64_t first, const Encoded& run) {
+    encode_all(from, runner, [&](int64_t first, const Encoded& run) {
       for (int64_t i = 0, id = first; i < run.count; ++i, ++id) {
         unordered.put(id, scanned(run).rounded.biases[i], scanned(run).plain(i));
         for (int c = 0; c < guides; ++c)
@@ -313,7 +320,13 @@ void ByteEngine::search(Batch& batch, Part part) const {
 std::unique_ptr<Engine> make_byte_engine(std::shared_ptr<const Distance> distance,
                                          std::shared_ptr<const OwnedRows> rows,
                                          const BytePlan& plan, Runner& runner) {
-  return std::make_unique<ByteEngine>(std::move(distance), std::move(rows), plan, runner);
+  return std::make_unique<ByteEngine>(std::move(distance), rows, rows->view(), plan, runner);
+}
+
+std::unique_ptr<Engine> make_byte_engine(std::shared_ptr<const Distance> distance, Rows rows,
+                                         Runner& runner) {
+  return std::make_unique<ByteEngine>(
+      std::move(distance), std::make_shared<OwnedRows>(rows, rows.count), rows, BytePlan{}, runner);
 }
 
 }  // namespace patrec

@@ -28,4 +28,8 @@ std::unique_ptr<Engine> make_byte_engine(std::shared_ptr<const Distance> distanc
                                          std::shared_ptr<const OwnedRows> rows,
                                          const BytePlan& plan, Runner& runner);
 
+// The same under the default plan, for rows that are yet to be checked and copied.
+std::unique_ptr<Engine> make_byte_engine(std::shared_ptr<const Distance> distance, Rows rows,
+                                         Runner& runner);
+
 }  // namespace patrec

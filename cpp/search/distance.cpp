@@ -57,9 +57,9 @@ Distance::Distance(Form form, int64_t features, double parameter, std::vector<do
   stride_ = round_up(std::max(features + 1, dimensions_), 16);
 }
 
-double Distance::reach(double distance) const {
+double Distance::converted(double distance) const {
   const double rounding = this->rounding();
-  distance *= 1 + rounding;
+
   const auto before_kernel = [&] {
     const double half_square = distance * distance / 2 + 1e-300;
     return half_square < 1 ? -std::log1p(-half_square) / parameter_ * (1 + rounding) : kInfinity;

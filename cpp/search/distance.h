@@ -52,7 +52,10 @@ class Distance {
 
   // No two points that are at most `distance` apart are farther than this under norm(), once
   // embedded without error.
-  double reach(double distance) const;
+  double reach(double distance) const {
+    distance *= 1 + rounding();
+    return form_ == Form::euclidean ? distance : converted(distance);
+  }
 
   // What embedding can add to the gap between a query and a point within `reach` of it, given the
   // query's error and the largest of any stored point.
@@ -70,6 +73,8 @@ class Distance {
 
  private:
   friend class Ruler;
+
+  double converted(double distance) const;
 
   // Bounds the relative error of one sum over the features.
   double rounding() const { return (features_ + 16) * 2 * std::numeric_limits<double>::epsilon(); }

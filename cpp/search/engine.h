@@ -38,6 +38,9 @@ class Batch {
   virtual double radius(int64_t slot) = 0;
   virtual void deliver(int64_t slot, Found sorted) = 0;
 
+  // The same for `count` slots from `first`, whose lists follow the first's, each as long.
+  virtual void deliver_each(int64_t first, int count, Found sorted) = 0;
+
   // Calls work() as if the batch were only these rows.
   template <class Work>
   void narrowed_to(std::span<const uint32_t> some, Work work) {
@@ -61,6 +64,7 @@ class Trial final : public Batch {
   void expect(int64_t, int64_t) override {}
   double radius(int64_t slot) override { return radii ? radii[slot] : kInfinity; }
   void deliver(int64_t, Found) override {}
+  void deliver_each(int64_t, int, Found) override {}
 };
 
 // One of several equal shares of the stored points.

@@ -62,11 +62,14 @@ class FloatRanker final : public Ranker {
     return {gathered_.data(), Dtype::float64, count, features};
   }
 
-  float limit(int lane, double radius) const override {
-    const double reach = distance_.reach(radius) * (frame_ ? frame_->scale() : 1);
-    // Rounding is in proportion to size, and a point's is at most the query's plus their gap.
-    return scale_.limit(
-        reach, rounds_ ? 2.5e-7 * (sizes_[lane] + reach * distance_.features()) + 1e-38 : 0);
+  void limit(const double* radii, float* limits) const override {
+    const double unit = frame_ ? frame_->scale() : 1, features = distance_.features();
+    for (int i = 0; i < kPacketQueries; ++i) {
+      const double reach = distance_.reach(radii[i]) * unit;
+      // Rounding is in proportion to size, and a point's is at most the query's plus their gap.
+      limits[i] =
+          scale_.limit(reach, rounds_ ? 2.5e-7 * (sizes_[i] + reach * features) + 1e-38 : 0);
+    }
   }
 
  private:

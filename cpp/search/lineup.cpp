@@ -85,12 +85,14 @@ class CodeLineup final : public Lineup {
       return lineup_.doubles_.view();
     }
 
-    float limit(int lane, double radius) const override {
+    void limit(const double* radii, float* limits) const override {
       const Codebook& book = lineup_.book_;
-      const double steps = book.steps(radius, run_->embedding_error, lineup_.residues_.embedding) +
-                           book.grid.residue(run_->full.rounded.squared_residues[lane]) +
-                           stored_residue_;
-      return as_limit(steps * steps);
+      for (int i = 0; i < kPacketQueries; ++i) {
+        const double steps =
+            book.steps(radii[i], run_->embedding_error, lineup_.residues_.embedding) +
+            book.grid.residue(run_->full.rounded.squared_residues[i]) + stored_residue_;
+        limits[i] = as_limit(steps * steps);
+      }
     }
 
    private:

@@ -32,22 +32,30 @@ class Answerer {
     const uint32_t* places;
     const Rows points = ranker_.locate(ids_.data(), count * listed_, places);
     ruler_.measure_each(batch_.queries, rows, count, points, places, listed_, distances_.data());
+    double radii[kPacketQueries] = {};
     for (int i = 0; i < count; ++i) {
-      double* distances = &distances_[i * listed_];
-      uint32_t* ids = &ids_[i * listed_];
-      mend_order(distances, ids);
-      const double radius = distances[k_ - 1];
-      if (!lists_all_ && packet_.bounds[i] <= ranker_.limit(i, radius)) {
-        doubtful.push_back(rows[i]);
-        continue;
-      }
-      int64_t kept = k_;
-      while (kept < std::min(listed_, batch_.most_tied) && distances[kept] == radius) ++kept;
-      batch_.deliver(first + i, {distances, ids, kept});
+      mend_order(&distances_[i * listed_], &ids_[i * listed_]);
+      radii[i] = distances_[i * listed_ + k_ - 1];
     }
+    float limits[kPacketQueries];
+    ranker_.limit(radii, limits);
+    const auto proven = [&](int i) { return lists_all_ | (packet_.bounds[i] > limits[i]); };
+    int proofs = 0;
+    for (int i = 0; i < count; ++i) proofs += proven(i);
+    if (proofs == count && listed_ == k_)
+      return batch_.deliver_each(first, count, {distances_.data(), ids_.data(), k_});
+    for (int i = 0; i < count; ++i) proven(i) ? deliver(first + i, i) : doubtful.push_back(rows[i]);
   }
 
  private:
+  void deliver(int64_t slot, int lane) {
+    const double* distances = &distances_[lane * listed_];
+    int64_t kept = k_;
+    while (kept < std::min(listed_, batch_.most_tied) && distances[kept] == distances[k_ - 1])
+      ++kept;
+    batch_.deliver(slot, {distances, &ids_[lane * listed_], kept});
+  }
+
   // The keys have ordered all but near ties.
   void mend_order(double* distances, uint32_t* ids) const {
     const auto at = [&](int64_t i) { return Neighbour{distances[i], ids[i]}; };

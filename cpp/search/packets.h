@@ -21,8 +21,8 @@ class Ranker {
   // for its id.
   virtual Rows locate(uint32_t* positions, int64_t count, const uint32_t*& places) = 0;
 
-  // No point within this distance of a lane's query has a higher key.
-  virtual float limit(int lane, double radius) const = 0;
+  // No point within radii[i] of lane i's query has a key above limits[i].
+  virtual void limit(const double* radii, float* limits) const = 0;
 };
 
 // Keys that count unequal values tie too often.

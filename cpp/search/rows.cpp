@@ -33,15 +33,9 @@ OwnedRows::OwnedRows(Rows from, const uint32_t* ids, int64_t count, Runner& runn
 }
 
 std::shared_ptr<OwnedRows> OwnedRows::checked(Rows from, Runner& runner) {
-  constexpr int64_t kCachedBytes = 128 << 10;
   auto copy = std::make_shared<OwnedRows>(from, from.count);
-  const int64_t bytes = row_bytes(from), run = divide_up(kCachedBytes, bytes);
-  runner.run(from.count, bytes * kByteSeconds / 2, [&](int64_t begin, int64_t end) {
-    for (int64_t first = begin; first < end; first += run) {
-      const int64_t stop = std::min(end, first + run);
-      std::memcpy(copy->data() + first * bytes, row_at(from, first), (stop - first) * bytes);
-      require_in_range(copy->view(), first, stop);
-    }
+  runner.run(from.count, row_bytes(from) * kByteSeconds / 2, [&](int64_t begin, int64_t end) {
+    copy->fill(from, begin, end, 1, [](int64_t, int64_t) {});
   });
   return copy;
 }

@@ -86,7 +86,21 @@ class OwnedRows {
   // A copy of the listed rows, or of the first `count` where `ids` is null.
   OwnedRows(Rows from, const uint32_t* ids, int64_t count, Runner& runner);
 
-  // A copy of all the rows, checked as by require_in_range while each is in the cache.
+  // Copies rows [begin, end), and checks them as require_in_range does while they are in the cache.
+  // Then it calls use(first, stop) on them, in runs that start at multiples of `step`.
+  template <class Use>
+  void fill(Rows from, int64_t begin, int64_t end, int64_t step, Use use) const {
+    constexpr int64_t kCachedBytes = 128 << 10;
+    const int64_t bytes = row_bytes(from), run = round_up(divide_up(kCachedBytes, bytes), step);
+    for (int64_t first = begin; first < end; first += run) {
+      const int64_t stop = std::min(end, first + run);
+      std::memcpy(data() + first * bytes, row_at(from, first), (stop - first) * bytes);
+      require_in_range(view_, first, stop);
+      use(first, stop);
+    }
+  }
+
+  // A checked copy of all the rows.
   static std::shared_ptr<OwnedRows> checked(Rows from, Runner& runner);
 
   Rows view() const { return view_; }

@@ -1,5 +1,6 @@
 #include "search/sample.h"
 
+#include "search/rows.h"
 #include "search/ruler.h"
 
 namespace patrec {
@@ -30,7 +31,9 @@ Buffer<double> choose_origin(const Distance& distance, Rows rows) {
   const Buffer<double> point(distance.stride());
   Ruler ruler(distance);
   for (int i = 0; i < 3; ++i) {
-    ruler.prepare(rows, (2 * i + 1) * rows.count / 6, point.data());
+    const int64_t row = (2 * i + 1) * rows.count / 6;
+    require_in_range(rows, row, row + 1);
+    ruler.prepare(rows, row, point.data());
     const double length = distance.angular() ? point[rows.features] : 0;
     for (int64_t j = 0; j < rows.features; ++j)
       sample.point(i)[j] = length ? point[j] / length : point[j];
@@ -42,6 +45,7 @@ Sample embed_sample(const Distance& distance, Rows rows, const double* origin, i
   Sample sample{std::min(most, rows.count), distance.dimensions(),
                 rows.dtype != Dtype::float64 && !distance.embeds()};
   const Buffer<uint32_t> ids = spread_rows(rows.count, sample.count);
+  for (int64_t i = 0; i < sample.count; ++i) require_in_range(rows, ids[i], ids[i] + 1);
   Ruler(distance).embed_each(rows, ids.data(), 0, sample.count, origin,
                              [&](int64_t i, const double* point) {
                                std::copy_n(point, sample.dimensions, sample.point(i));

@@ -1,4 +1,5 @@
 // Small samples of the stored points, from which engines take their bearings.
+// They check the rows that they read, which nothing else may have yet.
 #pragma once
 
 #include "search/distance.h"

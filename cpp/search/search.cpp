@@ -89,6 +89,13 @@ class Delivery final : public Batch {
     answers_.add(query, sorted, share_->offset);
   }
 
+  void deliver_each(int64_t first, int size, Found sorted) override {
+    const bool as_they_are = !leave_out_self_ && !share_->segment->copies();
+    if (as_they_are && answers_.set(first_query_, {rows + first, size_t(size)}, sorted)) return;
+    for (int i = 0; i < size; ++i, sorted.distances += sorted.count, sorted.ids += sorted.count)
+      deliver(first + i, sorted);
+  }
+
  private:
   void copy_without(Found from, int64_t id) {
     const int64_t size = from.count;

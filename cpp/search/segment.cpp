@@ -1,14 +1,17 @@
 #include "search/segment.h"
 
+#include <optional>
+
 #include "kernels/byte_screen.h"
+#include "kernels/packets.h"
 #include "search/float_engine.h"
 
 namespace patrec {
 namespace {
 
 constexpr int64_t kTreeDimensions = 10;
-constexpr int64_t kTreeValues = 2048;     // So few are not worth a grid.
-constexpr int64_t kFewestToDefer = 4097;  // A tree of fewer points is built at once.
+constexpr int64_t kTreeValues = 2048;                      // So few are not worth a grid.
+constexpr int64_t kFewestToDefer = kMostPacketPoints + 1;  // Smaller trees are built at once.
 
 }  // namespace
 
@@ -16,24 +19,22 @@ Segment::Segment(std::shared_ptr<const Distance> distance, Rows rows, Runner& ru
     : distance_(std::move(distance)),
       shape_{nullptr, rows.dtype, rows.count, rows.features},
       distinct_(rows.count) {
-  std::shared_ptr<const OwnedRows> owned;
+  std::optional<OwnedRows> distinct_rows;
   if ((copies_ = Copies::find(rows, runner))) {
     const Buffer<uint32_t> ids = copies_->first_rows();
     distinct_ = ids.size();
-    owned = std::make_shared<OwnedRows>(rows, ids.data(), distinct_, runner);
-    rows = owned->view();
+    rows = distinct_rows.emplace(rows, ids.data(), distinct_, runner).view();
   }
   const bool floats = !suits_bytes() || distance_->dimensions() <= kTreeDimensions ||
                       rows.count * rows.features <= kTreeValues;
-  const bool tree = floats && (distance_->embeds() || rows.count < kFewestToDefer);
-  if (tree || owned) {
+  if (!floats) {
+    engine_ = make_byte_engine(distance_, rows, runner);
+  } else if (distance_->embeds() || rows.count < kFewestToDefer) {
     require_in_range(rows, runner);
+    engine_ = make_float_engine(distance_, rows, runner);
   } else {
-    owned = OwnedRows::checked(rows, runner);
+    engine_ = make_plain_engine(distance_, OwnedRows::checked(rows, runner));
   }
-  engine_ = tree     ? make_float_engine(distance_, rows, runner)
-            : floats ? make_plain_engine(distance_, owned)
-                     : make_byte_engine(distance_, owned, {}, runner);
 }
 
 bool Segment::suits_bytes() const {

@@ -46,19 +46,6 @@ def test_distances(kind, metric, dtype, method, rng):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("metric", ["cosine", "correlation"])
-@pytest.mark.parametrize("count", [1, 3, 12, 40])
-@pytest.mark.parametrize("spread", [1, 1e-2, 1e-4])
-def test_angles_between_few_rows(metric, count, spread, dtype, rng):
-    for features in (3, 37):
-        X = (rng.normal(size=features) + spread * rng.normal(size=(count, features))).astype(dtype)
-        D = patrec.distance_matrix(X, metric=metric)
-        assert (D == D.T).all()
-        assert not D.diagonal().any()
-        expected = reference.distance_matrix(X, X, metric)
-        np.testing.assert_allclose(D, expected, 1e-6 if dtype == np.float32 else 1e-9, 1e-19)
-
-
-@pytest.mark.parametrize("metric", ["cosine", "correlation"])
 def test_close_directions(kind, metric, dtype, method, rng):
     X, Y = awkward(kind, rng, dtype)
     expected = reference.distance_matrix(X, Y, metric)
@@ -199,3 +186,16 @@ def test_sigmoid_with_parameters_and_signs_that_float32_does_not_suit(params, rn
     X, Y = rng.normal(size=(9, 3)).astype("float32"), rng.random((7, 3), "float32")
     actual = patrec.kernel_matrix(X, Y, "sigmoid", out=np.empty((9, 7), "float32"), **params)
     assert_kernels_close(actual, reference.kernel_matrix(X, Y, "sigmoid", **params))
+
+
+@pytest.mark.parametrize("metric", ["cosine", "correlation"])
+@pytest.mark.parametrize("count", [1, 3, 12, 40])
+@pytest.mark.parametrize("spread", [1, 1e-2, 1e-4])
+def test_angles_between_few_rows(metric, count, spread, dtype, rng):
+    for features in (3, 37):
+        X = (rng.normal(size=features) + spread * rng.normal(size=(count, features))).astype(dtype)
+        D = patrec.distance_matrix(X, metric=metric)
+        assert (D == D.T).all()
+        assert not D.diagonal().any()
+        expected = reference.distance_matrix(X, X, metric)
+        np.testing.assert_allclose(D, expected, 1e-6 if dtype == np.float32 else 1e-9, 1e-19)
