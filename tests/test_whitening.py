@@ -52,6 +52,6 @@ def test_a_feature_that_varies_in_one_row_counts_and_a_constant_one_does_not():
     W = _whitening.from_points(X)
     assert W.shape == (3, 2)
     assert not W[2].any()
-    mean, deviation = _whitening.mean_and_deviation(X)
-    assert (mean[2], deviation[2]) == (0.1, 0)
+    deviation = _whitening.deviations(X)
+    assert deviation[2] == 0
     np.testing.assert_allclose(deviation[:2], X[:, :2].std(axis=0, ddof=1))

@@ -82,7 +82,7 @@ def resolve_metric(
     if name == "mahalanobis":
         return _mahalanobis(given, points, threads)
     if name == "seuclidean":
-        return _standardised(given.get("V"), points)
+        return _standardised(given.get("V"), points, threads)
     if name == "haversine":
         _check_coordinates(points)
     p = given.get("p", 1.0 if name == "cityblock" else 2.0)
@@ -128,7 +128,7 @@ def _remembered_mahalanobis(name: str, matrix: Frozen, features: int) -> Metric:
     return _given_mahalanobis(name, matrix.thawed(), features)
 
 
-def _standardised(variances: ArrayLike | None, points: NDArray) -> Metric:
+def _standardised(variances: ArrayLike | None, points: NDArray, threads: int | None) -> Metric:
     if variances is not None:
         deviation = np.sqrt(_per_feature(variances, points.shape[1], "V"))
         if not deviation.all():
@@ -137,7 +137,7 @@ def _standardised(variances: ArrayLike | None, points: NDArray) -> Metric:
     if len(points) < 2:
         raise ValueError("estimating variances needs at least 2 points: pass V=")
     require_finite(points, "X", LARGEST_VALUE)
-    _, deviation = _whitening.mean_and_deviation(points)
+    deviation = _whitening.deviations(points, threads)
     scale = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 1e-300)
     return Metric("euclidean", scale=scale, estimated=True)
 

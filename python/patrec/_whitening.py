@@ -54,7 +54,10 @@ def from_points(points: NDArray, threads: int | None = 1) -> NDArray[np.float64]
     if count < 2:
         raise ValueError("estimating a covariance needs at least 2 points: pass cov= or precision=")
     with serial_blas:
-        mean, deviation, correlation = _moments(points, threads)
+        mean, deviation, scatter = _moments(points, threads)
+        lengths = np.sqrt(scatter.diagonal().clip(min=0))
+        inverse = np.divide(1, lengths, out=np.zeros(features), where=lengths > 0)
+        correlation = scatter * inverse * inverse[:, None]
         inverse = np.divide(1, deviation, out=np.zeros(features), where=deviation > 0)
         # A column computed from others differs from them by its own rounding, which is no signal.
         rounding = np.finfo(points.dtype).eps if points.dtype.kind == "f" else 0.0
@@ -68,14 +71,9 @@ def from_points(points: NDArray, threads: int | None = 1) -> NDArray[np.float64]
     return np.multiply(whitening, inverse[:, None], order="C")
 
 
-def mean_and_deviation(points: NDArray) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Per feature, with n - 1 degrees of freedom. A constant feature's deviation is exactly 0."""
-    first = points[0].astype(np.float64)
-    mean = first + sum((block - first).sum(axis=0) for block in _blocks(points)) / len(points)
-    unit = np.maximum(points.max(axis=0) - mean, mean - points.min(axis=0))
-    unit[unit == 0] = 1
-    squares = sum(np.square((block - mean) / unit).sum(axis=0) for block in _blocks(points))
-    return mean, unit * np.sqrt(squares / (len(points) - 1))
+def deviations(points: NDArray, threads: int | None = 1) -> NDArray[np.float64]:
+    """Per feature, with n - 1 degrees of freedom. A constant feature's is exactly 0."""
+    return _moments(points, threads, diagonal=True)[1]
 
 
 def _blocks(points: NDArray) -> list[NDArray]:
@@ -83,8 +81,10 @@ def _blocks(points: NDArray) -> list[NDArray]:
     return [points[start : start + rows] for start in range(0, len(points), rows)]
 
 
-def _moments(points: NDArray, threads: int | None) -> tuple[NDArray, NDArray, NDArray]:
-    """Return the means, the deviations, and the correlations, which are 0 for a constant."""
+def _moments(
+    points: NDArray, threads: int | None, diagonal: bool = False
+) -> tuple[NDArray, NDArray, NDArray]:
+    """Return the means, the deviations, and the scatter matrix or its diagonal, in some units."""
     count, features = points.shape
     spread = np.sort(points[:: -(-count // 31)].astype(np.float64), axis=0)
     # Sums about a value that occurs, and is near the mean, are 0 or do not cancel.
@@ -97,23 +97,24 @@ def _moments(points: NDArray, threads: int | None) -> tuple[NDArray, NDArray, ND
 
     def sum_products(start: int, stop: int) -> NDArray:
         """The scatter about the origin, with the sums as its last row."""
-        totals = np.zeros((features + 1, features))
+        totals = np.zeros((2 if diagonal else features + 1, features))
         for block in _blocks(points[start:stop]):
             shifted = (block - origin) / unit if rescale else block - origin
-            totals[:-1] += shifted.T @ shifted
-            totals[-1] += np.ones(len(block)) @ shifted
+            totals[:-1] += (
+                np.einsum("ij,ij->j", shifted, shifted) if diagonal else shifted.T @ shifted
+            )
+            totals[-1] += np.einsum("ij->j", shifted) if diagonal else np.ones(len(block)) @ shifted
         return totals
 
     # With more rows in a block than features, the partial sums are smaller than the points.
-    seconds, step = features * (features * 1e-11 + 1e-9), max(1024, 2 * features)
+    products = 1 if diagonal else features
+    seconds, step = features * (products * 1e-11 + 1e-9), max(1024, 2 * products)
     parts = run_blocks(sum_products, count, seconds, step=step, fixed=True, threads=threads)
     totals = sum(parts[1:], parts[0])
     scatter, sums = totals[:-1], totals[-1]
-    scatter -= np.outer(sums, sums / count)
-    lengths = np.sqrt(scatter.diagonal().clip(min=0))
-    inverse = np.divide(1, lengths, out=np.zeros(features), where=lengths > 0)
-    correlation = scatter * inverse * inverse[:, None]
-    return origin + unit * sums / count, unit * lengths / (count - 1) ** 0.5, correlation
+    scatter -= sums * (sums / count) if diagonal else np.outer(sums, sums / count)
+    lengths = np.sqrt((scatter[0] if diagonal else scatter.diagonal()).clip(min=0))
+    return origin + unit * sums / count, unit * lengths / (count - 1) ** 0.5, scatter
 
 
 def _one_thread(features: int) -> contextlib.AbstractContextManager:

@@ -199,3 +199,14 @@ def test_angles_between_few_rows(metric, count, spread, dtype, rng):
         assert not D.diagonal().any()
         expected = reference.distance_matrix(X, X, metric)
         np.testing.assert_allclose(D, expected, 1e-6 if dtype == np.float32 else 1e-9, 1e-19)
+
+
+@pytest.mark.parametrize("features", [1, 3, 20])
+def test_small_mahalanobis_matrices_of_close_points_far_from_the_first(features, dtype, rng):
+    root = rng.normal(size=(features, 2 * features))
+    cov = root @ root.T
+    X = (1e3 * (np.arange(9) > 0)[:, None] + rng.normal(size=(9, features)) / 100).astype(dtype)
+    D = patrec.distance_matrix(X, metric="mahalanobis", cov=cov)
+    assert (D == D.T).all()
+    expected = reference.distance_matrix(X, X, "mahalanobis", cov=cov)
+    np.testing.assert_allclose(D, expected, 1e-6 if dtype == np.float32 else 1e-10)

@@ -12,7 +12,6 @@ from .compiler import REORDER, array_type, callback, jit
 from .stages import pointer_to
 
 _NEAR_UNDERFLOW, _BOOST = 1e-250, 2.0**600
-_CANCELLING = 1e-5  # For each term of a cosine. Nearer 1, its rounding would show in the gap.
 
 
 def normalised(points: NDArray, centred: bool, origin: NDArray) -> tuple[NDArray, NDArray]:
@@ -22,40 +21,6 @@ def normalised(points: NDArray, centred: bool, origin: NDArray) -> tuple[NDArray
     units, empty = np.empty_like(points), np.empty(len(points), bool)
     _normaliser(points.dtype)(points, centred, origin.astype(float), units, empty)
     return units, empty
-
-
-@functools.cache
-def angle_finder(dtype: np.dtype) -> Any:
-    """Takes (few, many, centred, out), and writes 1 - cosine for each pair, one pair at a time.
-
-    It returns whether the shapes match, and every row is of an everyday length.
-    """
-    points, out = array_type(dtype, 2), array_type(dtype, 2, "A", writable=True)
-    return jit(_find_angles, signature=(points, points, types.boolean, out), fastmath=REORDER)
-
-
-def _find_angles(few: Any, many: Any, centred: bool, out: Any) -> bool:
-    features, count = few.shape[1], len(few)
-    if (many.shape[1] != features) | (out.shape != (count, len(many))) | (features == 0):
-        return False
-    means, inverses = np.empty((2, count))
-    usual = True
-    for j in range(-count, len(many)):
-        y = pointer_to(few, count + j) if j < 0 else pointer_to(many, j)
-        mean, boost, inverse = _direction(y, features, centred)
-        usual &= (boost == 1) & (inverse > 1e-140) & (abs(mean) < 1e140)
-        if j < 0:
-            means[j], inverses[j] = mean, inverse
-            continue
-        for i in range(count):
-            x, product = pointer_to(few, i), 0.0
-            for k in range(features):
-                product += _difference(x[k], means[i]) * _difference(y[k], mean)
-            gap = 1 - _scaled(product, _scaled(inverses[i], inverse))
-            if gap < _CANCELLING * (features + 8):
-                gap = _chord(x, y, features, centred) / 2
-            out[i, j] = min(gap, 2.0)
-    return usual
 
 
 def rescale_minkowski(x: NDArray, y: NDArray, scales: NDArray, p: float, out: NDArray) -> None:
@@ -142,14 +107,14 @@ def _normalise(points: Any, centred: bool, origin: Any, units: Any, empty: Any) 
     features = points.shape[1]
     for i in range(len(points)):
         point = pointer_to(points, i)
-        mean, boost, inverse = _direction(point, features, centred)
+        mean, boost, inverse = direction(point, features, centred)
         empty[i] = inverse == 0
         for k in range(features):
             units[i, k] = (point[k] - mean) * boost * inverse - origin[k]
 
 
 @jit(fastmath=REORDER, forceinline=True)
-def _direction(x: Any, features: int, centred: bool) -> tuple[float, float, float]:
+def direction(x: Any, features: int, centred: bool) -> tuple[float, float, float]:
     """The unit vector is (x - mean) * boost * inverse. `inverse` is 0 where there is none."""
     mean = 0.0
     if centred:
@@ -167,20 +132,15 @@ def _direction(x: Any, features: int, centred: bool) -> tuple[float, float, floa
 def _sum_of_squares(x: Any, features: int, mean: float, boost: float) -> float:
     squares = 0.0
     for k in range(features):
-        value = _scaled(x[k] - mean, boost)
+        value = scaled(x[k] - mean, boost)
         squares += value * value
     return squares
 
 
 @jit(fastmath=False)
-def _scaled(value: float, factor: float) -> float:
+def scaled(value: float, factor: float) -> float:
     """A product that the optimiser may not regroup."""
     return value * factor
-
-
-@jit(fastmath=False)
-def _difference(a: float, b: float) -> float:
-    return a - b
 
 
 def _plain(x: Any, y: Any, features: int, mapping: Any, rank: int) -> float:
@@ -191,6 +151,11 @@ def _plain(x: Any, y: Any, features: int, mapping: Any, rank: int) -> float:
 
 
 def _whitened(x: Any, y: Any, features: int, mapping: Any, rank: int) -> float:
+    return squared_whitened(x, y, features, mapping, rank)
+
+
+@jit(fastmath=REORDER)
+def squared_whitened(x: Any, y: Any, features: int, mapping: Any, rank: int) -> float:
     """`mapping` is (rank, features)."""
     differences = 0
     for k in range(features):
@@ -205,18 +170,18 @@ def _whitened(x: Any, y: Any, features: int, mapping: Any, rank: int) -> float:
 
 
 def _directions(x: Any, y: Any, features: int, mapping: Any, centred: int) -> float:
-    return _chord(x, y, features, centred != 0)
+    return squared_chord(x, y, features, centred != 0)
 
 
 @jit(fastmath=REORDER)
-def _chord(x: Any, y: Any, features: int, centred: bool) -> float:
+def squared_chord(x: Any, y: Any, features: int, centred: bool) -> float:
     """The squared distance between the unit vectors."""
-    x_mean, x_boost, x_inverse = _direction(x, features, centred)
-    y_mean, y_boost, y_inverse = _direction(y, features, centred)
+    x_mean, x_boost, x_inverse = direction(x, features, centred)
+    y_mean, y_boost, y_inverse = direction(y, features, centred)
     squares = 0.0
     for k in range(features):
-        u = _scaled(_scaled(x[k] - x_mean, x_boost), x_inverse)
-        v = _scaled(_scaled(y[k] - y_mean, y_boost), y_inverse)
+        u = scaled(scaled(x[k] - x_mean, x_boost), x_inverse)
+        v = scaled(scaled(y[k] - y_mean, y_boost), y_inverse)
         squares += (u - v) * (u - v)
     return squares
 

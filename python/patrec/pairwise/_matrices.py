@@ -16,7 +16,7 @@ from ._distance_plans import distance_plan
 from ._feature_space import feature_space_plan
 from ._kernel_plans import kernel_plan
 from ._plan import Plan, Task
-from ._shortcut import angular_distances, small_matrix
+from ._shortcut import angular_distances, small_mahalanobis, small_matrix
 from ._sweep import render, sweep, with_enough_precision
 
 MIRROR_SECONDS = 1e-10  # Per byte. An entry that costs less than its copy is computed twice.
@@ -78,6 +78,8 @@ def distance_matrix(
         others = X if Y is None else Y
         if metric in ("cosine", "correlation") and not params:
             small = angular_distances(X, others, metric == "correlation", threads)
+        elif metric == "mahalanobis":
+            small = small_mahalanobis(X, others, params)
         else:
             small = small_matrix(_metric_plan, metric, params, X, others)
         if small is not None:

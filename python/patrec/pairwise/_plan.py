@@ -87,13 +87,14 @@ class Tiled(Plan):
         self.seconds = (task.features * steps + 24) * step_seconds + extra_seconds
         self.row_seconds = task.features * row_steps * step_seconds
         self.single_pass = after is None
+        self.takes_plain_rows = prepare is plain
         self.is_recipe_alone = after is None and prepare is plain
 
     def prepare(self, rows: NDArray) -> Any:
         return self._prepare(rows)
 
-    def fill(self, x: Any, y: Any, out: NDArray) -> int:
-        repairs = self.recipe.fill(x, y, out)
+    def fill(self, x: Any, y: Any, out: NDArray, bounds: NDArray | None = None) -> int:
+        repairs = self.recipe.fill(x, y, out, bounds)
         if self._after:
             self._after(x, y, out)
         return repairs

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from .. import _scheduler
 from .._checks import Frozen, as_key
 from .._core import surely_within
-from .._jit.matrix import Recipe, empty_vector, plain
-from .._jit.rows import angle_finder, normalised
-from .._metrics import LARGEST_VALUE
+from .._jit.matrix import OutOfBounds, Recipe, empty_vector, plain
+from .._jit.pairs import angle_finder, whitened_finder
+from .._jit.rows import normalised
+from .._metrics import LARGEST_VALUE, resolve_metric
 from ._arguments import allocate
 from ._euclidean import LARGE_SIDE
 from ._plan import DOUBLE, SINGLE, Plan, Task, Tiled
@@ -22,7 +23,7 @@ MakePlan = Callable[[Any, dict[str, Any], Task], Plan]
 # These look at the points when they are planned.
 _DEPEND_ON_POINTS = ("mahalanobis", "sigmoid", "kernel")
 _MOST_NORMALISED_VALUES = 1 << 15
-_FEW_PAIRS, _FEW_ROWS = 900, 3
+_MOST_PAIR_STEPS = 250_000
 
 
 def small_matrix(
@@ -38,31 +39,52 @@ def small_matrix(
         known = _remembered(make_plan, name, dtype, features, **params)
         if known is None or Y.dtype != dtype or (count >= LARGE_SIDE and others >= LARGE_SIDE):
             return None
-        driver, program, bounds, nothing, seconds, _ = known
+        driver, program, bounds, nothing, seconds, plan = known
         if not count or (count + 16) * (others + 16) * seconds > _scheduler.INLINE_SECONDS:
             return None
+        if plan.dtype != dtype or not plan.is_recipe_alone:
+            return _in_steps(plan, X, Y, bounds)
         out = np.empty((count, others), dtype)
         return out if driver(X, nothing, X, Y, nothing, Y, out, program, bounds) >= 0 else None
     except TypeError:  # A parameter cannot be remembered, or the driver does not take these arrays.
         return None
 
 
+def _in_steps(plan: Tiled, X: NDArray, Y: NDArray, bounds: NDArray) -> NDArray | None:
+    x, y = np.ascontiguousarray(X, plan.dtype), np.ascontiguousarray(Y, plan.dtype)
+    out = np.empty((len(x), len(y)), plan.dtype)
+    try:
+        plan.fill(plain(x), plain(y), out, bounds)
+    except (OutOfBounds, ValueError):
+        return None
+    return out.astype(X.dtype, copy=False) if surely_within(out, 1e38) else None
+
+
+def small_mahalanobis(X: Any, Y: Any, params: dict[str, Any]) -> NDArray | None:
+    """Mahalanobis distances under a given matrix, or None for the long way."""
+    if not _are_plain(X, Y) or len(params) != 1 or next(iter(params.values())) is None:
+        return None
+    (count, features), others = X.shape, len(Y)
+    if (count * others + (count + others) * features) * (features + 16) > _MOST_PAIR_STEPS:
+        return None
+    whitening = resolve_metric("mahalanobis", params, Y).whitening
+    assert whitening is not None
+    out = np.empty((count, others), X.dtype)
+    return out if whitened_finder(X.dtype)(X, Y, whitening.T.copy(), out) else None
+
+
 def angular_distances(X: Any, Y: Any, centred: bool, threads: int | None) -> NDArray | None:
     """Cosine or, if `centred`, correlation distances; or None for the long way."""
-    if not (type(X) is type(Y) is np.ndarray and X.ndim == Y.ndim == 2):
+    if not _are_plain(X, Y):
         return None
-    if X.dtype not in (SINGLE, DOUBLE) or Y.dtype != X.dtype or not (X.size and Y.size):
-        return None
-    count, others = len(X), len(Y)
-    try:
-        if count * others <= _FEW_PAIRS and X.size < _MOST_NORMALISED_VALUES // others:
-            out = np.empty((count, others), X.dtype)
-            return out if angle_finder(X.dtype)(X, Y, centred, out) else None
-        if min(count, others) <= _FEW_ROWS:
-            return _angles_of_few_rows(X, Y, centred, threads)
-    except TypeError:  # The rows are not contiguous.
-        return None
-    if X.size + Y.size > _MOST_NORMALISED_VALUES or X.shape[1] != Y.shape[1]:
+    (count, features), others = X.shape, len(Y)
+    if count * others * (features + 16) <= _MOST_PAIR_STEPS / 8:
+        out = np.empty((count, others), X.dtype)
+        return out if angle_finder(X.dtype)(X, Y, centred, out) else None
+    # With very few features many pairs are near parallel, and would be computed twice.
+    if features > 3 and min(count, others) <= min(3 + features // 16, 12):
+        return _angles_of_few_rows(X, Y, centred, threads)
+    if X.size + Y.size > _MOST_NORMALISED_VALUES:
         return None
     if (X.size + 24 * count) * others * 2.5e-11 > _scheduler.INLINE_SECONDS:
         return None
@@ -73,6 +95,15 @@ def angular_distances(X: Any, Y: Any, centred: bool, threads: int | None) -> NDA
     out = np.empty((count, others))
     _half_squared_chords().fill(plain(units[:count]), plain(units[count:]), out)
     return out.astype(X.dtype, copy=False)
+
+
+def _are_plain(X: Any, Y: Any) -> bool:
+    """Whether they are matrices of one float dtype and width, contiguous and not empty."""
+    if not (type(X) is type(Y) is np.ndarray and X.ndim == Y.ndim == 2 and X.size and Y.size):
+        return False
+    alike = X.dtype == Y.dtype and X.dtype in (SINGLE, DOUBLE) and X.shape[1] == Y.shape[1]
+    x, y = X.flags, Y.flags
+    return alike and x.c_contiguous and y.c_contiguous and x.aligned and y.aligned
 
 
 def _angles_of_few_rows(
@@ -109,8 +140,7 @@ def _remembered(
     params = {key: v.thawed() if isinstance(v, Frozen) else v for key, v in params.items()}
     no_points = np.empty((0, features), dtype)
     plan = make_plan(name, params, Task(no_points, no_points, dtype))
-    if not (isinstance(plan, Tiled) and plan.is_recipe_alone and plan.dtype == dtype):
+    if not (isinstance(plan, Tiled) and plan.takes_plain_rows):
         return None
-    recipe, bounds = plan.recipe, np.array(plan.bounds, dtype)
-    # The recipe comes along to keep alive the arrays that its program points to.
-    return recipe.driver, recipe.program, bounds, empty_vector(dtype), plan.seconds, recipe
+    recipe, bounds = plan.recipe, np.array(plan.bounds, plan.dtype)
+    return recipe.driver, recipe.program, bounds, empty_vector(dtype), plan.seconds, plan
