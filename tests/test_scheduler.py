@@ -139,6 +139,13 @@ def test_a_container_quota_caps_the_threads(eight_cpus, own, files, expected):
     assert patrec.default_threads() == expected
 
 
+@pytest.mark.parametrize("name", ["NeighborIndex", "trap", "kernel_matrix"])
+def test_the_instruction_set_is_capped_whatever_is_used_first(monkeypatch, name):
+    monkeypatch.setenv("PATREC_ISA", "baseline")
+    program = f"import patrec; patrec.{name}; from patrec import _core; print(_core.active_isa())"
+    assert subprocess.check_output([sys.executable, "-c", program]).strip() == b"baseline"
+
+
 def test_bad_settings_are_named(monkeypatch):
     monkeypatch.setenv("PATREC_NUM_THREADS", "0")
     with pytest.raises(ValueError, match="PATREC_NUM_THREADS"):

@@ -147,9 +147,9 @@ void rough_squares_of(Rows rows, const uint32_t* ids, int64_t count, const float
       add([&](const float* row) { return load<F32>(row + j); });
     if (j < width)
       add([&](const float* row) {
-        F32 tail;
-        copy_padded<kBytes>(&tail, row + j, 4 * (width - j));
-        return tail;
+        float tail[kWords];
+        copy_padded(tail, row + j, width - j);
+        return load<F32>(tail);
       });
 #pragma GCC unroll 4
     for (int r = 0; r < kRows; ++r) {

@@ -22,7 +22,7 @@ class Reader {
     const int64_t left = frame_.dimensions - j;
     if (left >= kWords) return whole(row, j);
     T tail[kWords];
-    copy_padded<sizeof tail>(tail, static_cast<const T*>(row) + j, left * sizeof(T));
+    copy_padded(tail, static_cast<const T*>(row) + j, left);
     return framed(tail, j);
   }
 
@@ -204,9 +204,9 @@ void hash_rows(const T* row, int64_t features, int64_t count, uint32_t* hashes) 
     int64_t j = 0;
     for (; j + kLanes<T> <= features; j += kLanes<T>) add(load<Vec<T>>(row + j));
     if (j < features) {
-      Vec<T> tail;
-      copy_padded<kBytes>(&tail, row + j, (features - j) * sizeof(T));
-      add(tail);
+      T tail[kLanes<T>];
+      copy_padded(tail, row + j, features - j);
+      add(load<Vec<T>>(tail));
     }
     const uint32_t hash = total(sums ^ sums >> 16);
     hashes[i] = hash ^ hash >> 16;

@@ -26,7 +26,7 @@ struct Pruning {
 };
 
 struct PacketKernels {
-  int lanes;
+  int lanes;  // As a measure of speed.
 
   // Queries are (dimensions, kPacketQueries). A tree of depth 0 has no boxes, and all its leaves
   // are read. False where it would read too many.

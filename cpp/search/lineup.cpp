@@ -9,8 +9,7 @@ namespace {
 
 bool takes_codes(const Distance& distance) {
   const int64_t dimensions = distance.dimensions();
-  return distance.norm() == Norm::squares && dimensions <= kMostByteFeatures &&
-         (dimensions >= 10 || distance.embeds());
+  return distance.norm() == Norm::squares && dimensions >= 10 && dimensions <= kMostByteFeatures;
 }
 
 double operations(const Distance& distance, int64_t points, int64_t k) {
@@ -121,9 +120,11 @@ bool Lineup::suits(const Distance& distance, const Engine& engine, int64_t point
     return false;
   k = std::min<int64_t>(k, 128);
   const Engine::Pace pace = engine.pace(k);
-  if (pace.batch == 1)
-    return points <= 300 + 1.2 * pace.points_read + 15 * k &&
+  if (pace.batch == 1) {
+    const double lanes = active_table<PacketKernels>().lanes;
+    return points <= (300 + 1.2 * pace.points_read + 7 * k) * lanes / kPacketQueries &&
            operations(distance, points, k) < 200000;
+  }
   // What a sweep spends on a query, less the gain from its one-byte codes on long rows.
   const double upkeep = (75000 + 1000 * k) * std::min(1.0, 80.0 / distance.dimensions());
   return operations(distance, points, k) <= upkeep;
@@ -138,10 +139,11 @@ std::shared_ptr<const Lineup> Lineup::make(const Distance& distance, const Engin
   };
   if (!takes_codes(distance)) return floats();
   const Made codes = std::make_shared<CodeLineup>(distance, engine, rows->view());
-  if (distance.embeds() || queries < 16 * kPacketQueries) return codes;
+  if (queries < 16 * kPacketQueries) return codes;
   // One grid is too coarse for tight clusters that lie far apart.
   const int64_t doubts = codes->doubts(k);
   if (doubts < kPacketQueries / 4) return codes;
+  if (distance.embeds()) return nullptr;
   const Made finer = floats();
   return 2 * finer->doubts(k) < doubts ? finer : codes;
 }

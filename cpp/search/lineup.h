@@ -13,6 +13,7 @@ class Lineup {
                     int64_t k);
 
   // `engine` has the points, and answers the queries whose last neighbour is too close to call.
+  // Null where that would be many of them.
   static std::shared_ptr<const Lineup> make(const Distance& distance, const Engine& engine,
                                             int64_t queries, int64_t k, Runner& runner);
 

@@ -82,18 +82,36 @@ PATREC_INLINE F64 widen(const T* from) {
   return __builtin_convertvector(values, F64);
 }
 
-// Fills `size` bytes with the first `count` of `from`, which has no more, and then zeros.
-template <int size>
-PATREC_INLINE void copy_padded(void* to, const void* from, int64_t count) {
+// Fills `to` with the first `values` of `from`, which has no more, and then zeros.
+template <class T, int length>
+PATREC_INLINE void copy_padded(T (&to)[length], const T* from, int64_t values) {
+  constexpr int size = sizeof to;
+  const int64_t count = values * sizeof(T);
 #if defined(PATREC_AVX512)
   for (int at = 0; at < size; at += 64) {
     const uint64_t mask = _bzhi_u64(~uint64_t{0}, max<int64_t>(0, count - at));
-    const __m512i bytes = _mm512_maskz_loadu_epi8(mask, static_cast<const char*>(from) + at);
-    __builtin_memcpy(static_cast<char*>(to) + at, &bytes, min(size, 64));
+    const __m512i bytes = _mm512_maskz_loadu_epi8(mask, reinterpret_cast<const char*>(from) + at);
+    __builtin_memcpy(reinterpret_cast<char*>(to) + at, &bytes, min(size, 64));
   }
 #else
-  __builtin_memset(to, 0, size);
-  __builtin_memcpy(to, from, count);
+  if constexpr (sizeof(T) == 1) {
+    __builtin_memset(to, 0, size);
+    __builtin_memcpy(to, from, count);
+  } else {
+    // Whole vectors, since a load could not be served from several smaller stores.
+    for (int at = 0; at < size / 4; at += kWords) {
+      const int* words = reinterpret_cast<const int*>(from) + at;
+      const I32 wanted = lane_numbers() < int32_t(count / 4 - at);
+#if defined(PATREC_AVX2)
+      const __m256i some = _mm256_maskload_epi32(words, __m256i(wanted));
+#else
+      I32 some = {};
+      for (int lane = 0; lane < kWords; ++lane)
+        if (wanted[lane]) some[lane] = load<int32_t>(words + lane);
+#endif
+      store(reinterpret_cast<char*>(to) + 4 * at, some);
+    }
+  }
 #endif
 }
 

@@ -143,3 +143,10 @@ def test_a_redundant_column_does_not_change_mahalanobis(dtype):
 def test_bad_metrics_are_refused(metric, params, message):
     with pytest.raises(ValueError, match=message):
         patrec.NeighborIndex(np.eye(2), metric, **params)
+
+
+@pytest.mark.parametrize(("dtype", "copies"), [(np.float64, 1), (np.float32, 1.5)])
+def test_a_kernel_index_counts_all_its_memory(dtype, copies):
+    X, _ = draw("gaussian", 200, 0, 50, dtype)
+    index = patrec.NeighborIndex(X, "kernel", kernel="polynomial")
+    assert index.nbytes == pytest.approx(copies * 8 * X.size, rel=0.1)

@@ -13,15 +13,6 @@ _SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(8, -1, -1))
 _COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in range(8, -1, -1))
 
 
-@jit
-def all_within(values: NDArray, limit: float) -> bool:
-    """Whether flat `values` has no NaN and no magnitude past `limit`, in one pass."""
-    inside = 0
-    for i in range(len(values)):
-        inside += abs(values[i]) <= limit
-    return inside == len(values)
-
-
 @jit(fastmath={"contract"})
 def circle_points(values: NDArray, periods: NDArray, out: NDArray) -> None:
     """cos and sin of 2 pi value / period, side by side. `periods` repeats along flat `values`."""

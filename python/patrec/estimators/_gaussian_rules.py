@@ -41,7 +41,7 @@ def gaussian_rule(moments: Moments, form: str, shrinkage: float, threads: int | 
             rule = linear_rule(means, origin, whitening, np.zeros(len(means)))
             if rule["shifts"].min() > -_FARTHEST_LINEAR:
                 return rule
-            factors = np.repeat([_triangle(whitening / np.sqrt(2))], len(means), axis=0)
+            factors = np.repeat([triangle(whitening / np.sqrt(2))], len(means), axis=0)
             return _triangular_rule(means, origin, factors, np.zeros(len(means)))
 
         def factor(start: int, stop: int) -> tuple[NDArray, NDArray]:
@@ -103,10 +103,10 @@ def _class_factors(
     rounding = max(_NEGLIGIBLE, 64 * _EPSILON * condition)
     values = np.where(values > rounding * values[:, -1:].clip(min=_EPSILON), values, FLOOR)
     factors = whitening @ (vectors / np.sqrt(2 * values)[:, None])
-    return _triangle(factors), np.log(values).sum(axis=1) / -2
+    return triangle(factors), np.log(values).sum(axis=1) / -2
 
 
-def _triangle(maps: NDArray) -> NDArray:
+def triangle(maps: NDArray) -> NDArray:
     """An upper triangular R with |R x| = |x @ map|: half the work to apply."""
     return np.asarray(np.linalg.qr(maps.swapaxes(-1, -2), "r"))
 

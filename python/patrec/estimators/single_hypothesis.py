@@ -15,7 +15,7 @@ from .._metrics import LARGEST_VALUE, resolve_metric
 from .._progress import Progress
 from .._scheduler import run_blocks
 from ..bayes._probabilities import as_probability
-from ._gaussian_rules import pooled_whitening
+from ._gaussian_rules import pooled_whitening, triangle
 from ._moments import class_moments
 from ._validation import all_or_nothing, check_choice, check_points
 
@@ -183,4 +183,4 @@ class SingleHypothesisTest(OutlierMixin, BaseEstimator):
 def _triangular(axes: NDArray) -> NDArray[np.float64]:
     """A map that gives the same lengths as `axes`, (features, rank), for half the work."""
     with serial_blas:
-        return np.ascontiguousarray(np.linalg.qr(axes.T, "r"))
+        return np.ascontiguousarray(triangle(axes))

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._checks import as_real, require_finite
-from .._jit.invariants import all_within
+from .._core import surely_within
 from .._metrics import LARGEST_VALUE
 from .._progress import Progress
 from .._scheduler import run_blocks
@@ -90,7 +90,7 @@ class Invariants(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             for first in range(start, stop, size):
                 span = slice(first, min(first + size, stop))
                 piece = self._prepared(rows[span])
-                if not all_within(piece.reshape(-1), LARGEST_VALUE):
+                if not surely_within(piece, LARGEST_VALUE):
                     require_finite(rows, "X", LARGEST_VALUE)
                 plan.fill(piece, out[span])
 

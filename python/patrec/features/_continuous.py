@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._checks import as_real
-from .._jit.invariants import all_within, circle_points, plane_frames, plane_products
+from .._core import surely_within
+from .._jit.invariants import circle_points, plane_frames, plane_products
 from .._metrics import LARGEST_VALUE
 from .._progress import Progress
 from ..estimators._validation import check_choice
@@ -74,8 +75,8 @@ class PeriodicInvariants(Invariants):
     def _prepared(self, rows: NDArray) -> NDArray[np.float64]:
         values = super()._prepared(rows)
         periods = np.asarray(self.period, np.float64)
-        flat = values.reshape(-1)
-        if all_within(flat, 2.0**45 * min(periods.min(), 1)) or not all_within(flat, LARGEST_VALUE):
+        ordinary = surely_within(values, 2.0**45 * min(periods.min(), 1))
+        if ordinary or not surely_within(values, LARGEST_VALUE):
             return values
         # Slower, and exact for any size. Long integers lose their last digits as floats.
         wrapped = np.fmod(values, periods)

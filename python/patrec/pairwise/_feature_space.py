@@ -25,8 +25,9 @@ def feature_space_plan(kernel: Any, params: Mapping[str, Any], task: Task) -> Pl
     return _Root(squares)
 
 
-def distances_to(points: NDArray, kernel: Any, params: Mapping[str, Any]) -> Callable:
-    """Return a function of Q that gives `kernel_distances(Q, points)` on the calling thread.
+def distances_to(points: NDArray, kernel: Any, params: Mapping[str, Any]) -> tuple[Callable, int]:
+    """Return a function of Q that gives `kernel_distances(Q, points)` on the calling thread, and
+    the bytes that it holds, `points` included.
 
     The points are prepared once. They and Q must be finite and in range.
     """
@@ -45,7 +46,14 @@ def distances_to(points: NDArray, kernel: Any, params: Mapping[str, Any]) -> Cal
         plan.fill(load(Q), stored, out := np.empty((len(Q), len(points))))
         return out
 
-    return distances
+    held = {id(array): array.nbytes for array in _arrays_in((points, stored))}
+    return distances, sum(held.values())
+
+
+def _arrays_in(nested: Any) -> list[NDArray]:
+    if isinstance(nested, np.ndarray):
+        return [nested]
+    return [array for part in nested for array in _arrays_in(part)]
 
 
 def _squares(kernel: Any, params: Mapping[str, Any], task: Task) -> Plan:

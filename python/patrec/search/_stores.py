@@ -105,10 +105,10 @@ class KernelStore:
     def __init__(self, metric: Metric, points: NDArray) -> None:
         from ..pairwise._feature_space import distances_to
 
-        distances = distances_to(points, metric.kernel, metric.kernel_params)
+        distances, self.nbytes = distances_to(points, metric.kernel, metric.kernel_params)
         self._metric, self._points = metric, points
         self._index = MatrixIndex(distances, len(points))
-        self.count, self.nbytes = len(points), points.nbytes
+        self.count = len(points)
 
     def points(self, schedule: Schedule) -> NDArray:
         return self._points
