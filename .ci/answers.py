@@ -35,8 +35,13 @@ def search_answers(rng):
                 nearest += two_bytes.nearest(Q, 12, False, schedule)
                 run.budget = 0  # The next query gets the planner's engine.
             within = index.query_radius(Q, nearest[0][:, 5])
-            few = patrec.NeighborIndex(X[:30], metric).query(Q)
+            few = patrec.NeighborIndex(X[:50], metric).query(X[:300], 3)
             yield f"{metric} {features} {dtype}", digest(*nearest, *within, *few)
+    for dtype in ("f4", "f8"):
+        points = (rng.integers(0, 2000, (4500, 3)) / 7).astype(dtype)
+        index = patrec.NeighborIndex(points)
+        yield f"plain scan {dtype}", digest(*index.query(points[:5], 4))
+        yield f"packets {dtype}", digest(*index.query(points[:400], 4))
 
 
 def image_answers(rng):

@@ -189,6 +189,7 @@ def test_kernel_matrix(compare, rng, kernel, n, m, features, dtype):
             ("sqeuclidean", 2000, 2000, 1, "float32"),
             ("sqeuclidean", 8, 100_000, 16, "strided"),
             ("chebyshev", 1000, 0, 30, "float32"),
+            ("cityblock", 1, 15_000, 32, "float64"),
             ("cosine", 1, 100_000, 20, "float64"),
             ("cosine", 1, 50_000, 384, "float32"),
             ("correlation", 1000, 1000, 50, "float64"),

@@ -27,7 +27,7 @@ def compare_search(compare):
                 for name, build in (builders or contenders(X, len(Q))).items()
             },
             check=no_worse_than(X, Q, distances),
-            **({"limit": ("a copy of the points", X.copy)} if len(Q) < 50 < len(X) else {}),
+            **({"limit": ("a copy of the points", X.copy)} if len(Q) < 150 < len(X) else {}),
             **notes or {},
         )
 

@@ -221,8 +221,10 @@ void search(std::span<const Segment> segments, Rows all_queries, bool leave_out_
       }
     };
     const double item_seconds = division.query_seconds * queries.count / (padded * shares);
-    runner.run(padded * shares, item_seconds, work,
-               division.batch > 1 || shares > 1 ? division.batch : kPacketQueries, true);
+    // Blocks keep whole packets together, unless one would take long.
+    const bool in_packets = division.batch == 1 && shares == 1 && item_seconds < 1e-5;
+    runner.run(padded * shares, item_seconds, work, in_packets ? kPacketQueries : division.batch,
+               true);
   }
 }
 

@@ -12,6 +12,7 @@ namespace {
 constexpr int64_t kTreeDimensions = 10;
 constexpr int64_t kTreeValues = 2048;                      // So few are not worth a grid.
 constexpr int64_t kFewestToDefer = kMostPacketPoints + 1;  // Smaller trees are built at once.
+constexpr int64_t kWidestToDefer = 1024;  // A plain scan lays out a block of rows as it goes.
 
 }  // namespace
 
@@ -29,7 +30,7 @@ Segment::Segment(std::shared_ptr<const Distance> distance, Rows rows, Runner& ru
                       rows.count * rows.features <= kTreeValues;
   if (!floats) {
     engine_ = make_byte_engine(distance_, rows, runner);
-  } else if (distance_->embeds() || rows.count < kFewestToDefer) {
+  } else if (distance_->embeds() || rows.count < kFewestToDefer || rows.features > kWidestToDefer) {
     require_in_range(rows, runner);
     engine_ = make_float_engine(distance_, rows, runner);
   } else {

@@ -49,7 +49,8 @@ def planning_seconds(segment: core.Segment, distance: core.Distance) -> float:
     if segment.distinct < FEWEST_POINTS or not segment.suits_bytes:
         return np.inf
     dimensions = distance.dimensions
-    return 2e-3 + 5e-5 * dimensions + segment.distinct * (8e-8 + 2e-9 * dimensions)
+    choosing = 3e-3 + 1e-4 * dimensions  # On one thread, while the others wait.
+    return choosing + segment.distinct * (8e-8 + 2e-9 * dimensions)
 
 
 def scans_in_a_tree(segment: core.Segment, distance: core.Distance) -> float:
