@@ -205,7 +205,8 @@ def test_ten_thousand_calls_leak_nothing(threads):
             threading.active_count(),
         )
 
-    growth = np.subtract(*reversed([repeat(200), repeat(2000)]))
+    # A leak shows in both rounds. The system may grow the heap by one huge page in either.
+    growth = np.diff([repeat(200), repeat(2000), repeat(2000)], axis=0).min(axis=0)
     assert (growth <= [1 << 20, 300, 0]).all(), growth
 
 

@@ -19,6 +19,7 @@ class Run:
     """A segment, and what its queries have shown about it."""
 
     __slots__ = ("_distance", "_saving", "_scans", "_surplus", "_until_probe", "budget", "segment")
+    _scans: float | None  # How many queries a plain scan may still answer; None past that stage.
 
     def __init__(self, segment: core.Segment, distance: core.Distance) -> None:
         self._distance = distance
