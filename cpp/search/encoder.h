@@ -40,12 +40,13 @@ class Codes {
   }
 
   void round(RowList points) {
+    count_ = points.count;
     grid_.round(active_table<ConversionKernels>(), points, bytes_.data(), stride_, rounded);
   }
 
   const int8_t* plain(int i) const { return bytes_.data() + 2 * i * stride_; }
   const int8_t* raised(int i) const { return plain(i) + stride_; }  // By the offset, for queries.
-  RowList list() const { return {rows_, Dtype::uint8, kRunRows}; }
+  RowList list() const { return {rows_, Dtype::uint8, count_}; }
 
   Rounded rounded = {};
 
@@ -54,6 +55,7 @@ class Codes {
   int64_t stride_;
   Buffer<int8_t> bytes_;
   const void* rows_[kRunRows];
+  int count_ = 0;
 };
 
 // Up to kRunRows rows.

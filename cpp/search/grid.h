@@ -76,25 +76,30 @@ class CodePanels {
     std::fill_n(bytes_.data() + bytes_.size() - panel_bytes(), panel_bytes(), 0);
   }
 
-  // Stores kRunRows points from `first`, a multiple of that. Those past the last may be any codes.
+  // Stores up to kRunRows points from `first`, a multiple of that. Copies of the last fill the run.
   void put(int64_t first, RowList codes, const int32_t* biases) {
     int8_t* to = bytes_.data() + panel_offset(first, groups_);
-    std::memcpy(to, biases, 4 * kRunRows);
-    active_table<ConversionKernels>().words_to_columns(codes, groups_, to + kPanelGroupBytes,
-                                                       kPanelPoints);
+    const void* rows[kRunRows];
+    for (int i = 0; i < kRunRows; ++i) {
+      const int at = std::min(i, codes.count - 1);
+      rows[i] = codes.rows[at];
+      std::memcpy(to + 4 * i, biases + at, 4);
+    }
+    active_table<ConversionKernels>().words_to_columns({rows, Dtype::uint8, kRunRows}, groups_,
+                                                       to + kPanelGroupBytes, kPanelPoints);
   }
 
   // The same from rows ids[first] onward, or row `first` onward without `ids`.
   void put(int64_t first, const CodeRows& from, const uint32_t* ids) {
     const void* codes[kRunRows];
     int32_t biases[kRunRows];
-    for (int i = 0; i < kRunRows; ++i) {
-      const int64_t at = std::min(first + i, count_ - 1);
-      const int8_t* row = from.row(ids ? ids[at] : at);
+    const int count = std::min<int64_t>(kRunRows, count_ - first);
+    for (int i = 0; i < count; ++i) {
+      const int8_t* row = from.row(ids ? ids[first + i] : first + i);
       std::memcpy(biases + i, row, 4);
       codes[i] = row + 4;
     }
-    put(first, {codes, Dtype::uint8, kRunRows}, biases);
+    put(first, {codes, Dtype::uint8, count}, biases);
   }
 
   BytePanels view() const { return {bytes_.data(), count_, groups_}; }

@@ -34,21 +34,23 @@ constexpr int kCodeLimit = 64, kCodeOffset = 64;  // pmaddubsw would saturate on
 constexpr int kCodeLimit = 128, kCodeOffset = 0;
 #endif
 
-// Adds to each lane of `sum` the dot product of the two int16 in that lane of the other two.
+// Adds to each lane of `sum` the dot product of the two int16 in that lane of the other two. It
+// wraps around where that overflows.
 PATREC_INLINE I32 dot_shorts(I32 sum, I32 a, I32 b) {
 #if defined(PATREC_AVX512)
   asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
   return sum;
 #elif defined(PATREC_AVX2)
-  return sum + I32(_mm256_madd_epi16(__m256i(a), __m256i(b)));
+  return I32(U32(sum) + U32(_mm256_madd_epi16(__m256i(a), __m256i(b))));
 #elif defined(__x86_64__)
-  return sum + I32(_mm_madd_epi16(__m128i(a), __m128i(b)));
+  return I32(U32(sum) + U32(_mm_madd_epi16(__m128i(a), __m128i(b))));
 #elif defined(__aarch64__)
   const int16x8_t x = int16x8_t(a), y = int16x8_t(b);
-  return sum + I32(vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y)));
+  return I32(U32(sum) +
+             U32(vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y))));
 #else
   const auto low = [](I32 v) { return I32(U32(v) << 16) >> 16; };
-  return sum + low(a) * low(b) + (a >> 16) * (b >> 16);
+  return I32(U32(sum) + U32(low(a) * low(b)) + U32((a >> 16) * (b >> 16)));
 #endif
 }
 
