@@ -212,7 +212,8 @@ def test_kmeans_with_seeding(compare, rng, seed, count, features, clusters):
         return kind(clusters, max_iter=10, tol=0, n_init=1, random_state=seed).fit(X).inertia_
 
     def check(ours, theirs):
-        assert ours == pytest.approx(theirs, rel=0.02 if count > 1000 else 0.3)
+        # Each draws its own seeds, and on few points one may miss a cluster that the other finds.
+        assert abs(np.log(ours / theirs)) < (0.02 if count > 1000 else 0.7)
 
     peers = {name: lambda kind=kind: run(kind) for name, kind in kmeans_peers().items()}
     compare(lambda: run(patrec.KMeans), peers, check=check, target=2 if count > 1000 else 1)
