@@ -5,6 +5,7 @@ import numpy as np
 import patrec
 from bench.measure import best_seconds
 from bench.report import duration
+from bench.search_peers import with_its_tree
 
 
 def jobs(rng):
@@ -17,7 +18,7 @@ def jobs(rng):
     stored, queries = np.split(cloud, 2)
     tree = patrec.NeighborIndex(stored)
     yield "10-NN, a million 3-D points and queries", lambda n: tree.query(queries, 10, threads=n)
-    yield "building that index", lambda n: patrec.NeighborIndex(stored, threads=n)
+    yield "building that index", lambda n: with_its_tree(stored, n)
 
     X, Y = noise[:5000, :70].copy(), noise[5000:10_000, :70].copy()
     matrix = np.ones((5000, 5000), np.float32)

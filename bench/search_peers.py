@@ -79,6 +79,14 @@ def contenders(X, queries=np.inf, *, trees=False, panorama=False):
     return builders
 
 
+def with_its_tree(X, threads=None):
+    """patrec's index once it has built what the peers' trees build at once."""
+    index = patrec.NeighborIndex(X, threads=threads)
+    while index.engine == "plain scan":
+        index.query(X[:1], threads=threads)
+    return index
+
+
 def no_worse_than(X, Q, distances):
     """A check that ours are the true distances' order, and that no peer found nearer points."""
 

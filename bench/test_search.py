@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 import patrec
 from bench import search_data, search_peers
-from bench.search_peers import contenders, no_worse_than
+from bench.search_peers import contenders, no_worse_than, with_its_tree
 
 K = 10
 full = pytest.mark.full
@@ -84,14 +84,8 @@ def test_build_a_million_3d_points(compare, rng, dtype):
     X, Q = search_data.drawn(rng, "uniform", 1_000_000, 50, 3, dtype)
     agree = no_worse_than(X, Q, cdist)
 
-    def with_its_tree():
-        index = patrec.NeighborIndex(X)
-        while index.engine != "tree":
-            index.query(Q[:1])
-        return index
-
     compare(
-        with_its_tree,
+        lambda: with_its_tree(X),
         {name: lambda build=build: build(X) for name, build in contenders(X).items()},
         check=lambda index, search: agree(index.query(Q, K)[1], search(Q, K)),
         target=1.5,
