@@ -63,7 +63,7 @@ class FloatTree {
   uint32_t id(int64_t position) const { return has_leaves() ? ids_[position] : position; }
 
   void guide(Rows rows, int64_t begin, int64_t end, float* columns, int64_t stride) const {
-    Buffer<float> scratch(distance_.dimensions() * kRun);
+    Buffer<float> scratch(distance_.dimensions() * kRunRows);
     each_run(rows, nullptr, begin, end, [&](int64_t first, int count, RowList points) {
       guides_.write(points, count, columns + first, stride, scratch.data());
     });
@@ -92,8 +92,7 @@ class FloatTree {
   }
 
  private:
-  static constexpr int kRun = Ruler::kMostRows;
-  static_assert(kLeafPoints % kRun == 0);
+  static_assert(kLeafPoints % kRunRows == 0);
 
   T* at(int64_t position) const { return &leaves_[leaf_offset(position, distance_.dimensions())]; }
 
@@ -109,16 +108,16 @@ class FloatTree {
     Ruler ruler(distance_);
     const int64_t bytes = row_bytes(rows);
     double error = 0;
-    for (int64_t first = begin; first < end; first += kRun) {
-      for (int64_t i = first + 2 * kRun; ids && i < std::min(end, first + 3 * kRun); ++i)
+    for (int64_t first = begin; first < end; first += kRunRows) {
+      for (int64_t i = first + 2 * kRunRows; ids && i < std::min(end, first + 3 * kRunRows); ++i)
         prefetch(static_cast<const char*>(rows.data) + ids[i] * bytes,
                  std::min<int64_t>(bytes, 256));
-      const int count = std::min<int64_t>(kRun, end - first);
-      const void* points[kRun];
+      const int count = std::min<int64_t>(kRunRows, end - first);
+      const void* points[kRunRows];
       const Ruler::Located located = ruler.locate(rows, ids, first, count, origin(), points);
-      std::fill(points + count, points + kRun, points[count - 1]);
+      std::fill(points + count, points + kRunRows, points[count - 1]);
       error = std::max(error, located.error);
-      visit(first, count, RowList{points, located.dtype, kRun});
+      visit(first, count, RowList{points, located.dtype, kRunRows});
     }
     return error;
   }
@@ -127,8 +126,8 @@ class FloatTree {
     const int64_t dimensions = distance_.dimensions();
     return each_run(rows, ids_.data(), begin, end, [&](int64_t first, int, RowList points) {
       copy_to_columns(points, dimensions, at(first), kLeafPoints);
-      const int64_t filled = first % kLeafPoints + kRun;
-      if (filled < kLeafPoints && first + kRun < end) return;
+      const int64_t filled = first % kLeafPoints + kRunRows;
+      if (filled < kLeafPoints && first + kRunRows < end) return;
       T* values = at(first - first % kLeafPoints);
       for (int64_t j = 0; j < dimensions; ++j, values += kLeafPoints) {
         // Copies of the last point fill its leaf. Zeros could pass for the nearest point.

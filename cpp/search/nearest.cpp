@@ -83,9 +83,7 @@ void Nearest::admit(int64_t count, Sorter& sorter) {
   if (!sorted_) return;
   sorter.sort(kept_);
   radius_ = kept_.distances[k_ - 1];
-  kept_.count = k_;
-  while (kept_.count < std::min(kept, most_tied_) && kept_.distances[kept_.count] == radius_)
-    ++kept_.count;
+  kept_.count = kept_.view().with_ties(k_, most_tied_).count;
 }
 
 Found Nearest::answer(Sorter& sorter) {

@@ -22,6 +22,13 @@ struct Found {
   const double* distances;
   const uint32_t* ids;
   int64_t count;
+
+  // The first k of a sorted list, and up to `most` in all where more tie with the last.
+  Found with_ties(int64_t k, int64_t most) const {
+    int64_t kept = k;
+    while (kept < std::min(count, most) && distances[kept] == distances[k - 1]) ++kept;
+    return {distances, ids, kept};
+  }
 };
 
 // Neighbours in columns.
@@ -31,7 +38,6 @@ struct Neighbours {
   int64_t count = 0;
 
   void reserve(int64_t size) {
-    if (size <= ids.size() && size <= distances.size()) return;
     size = std::max<int64_t>(size, 32);
     distances.reserve(size, count);
     ids.reserve(size, count);

@@ -49,11 +49,8 @@ class Answerer {
 
  private:
   void deliver(int64_t slot, int lane) {
-    const double* distances = &distances_[lane * listed_];
-    int64_t kept = k_;
-    while (kept < std::min(listed_, batch_.most_tied) && distances[kept] == distances[k_ - 1])
-      ++kept;
-    batch_.deliver(slot, {distances, &ids_[lane * listed_], kept});
+    const Found list = {&distances_[lane * listed_], &ids_[lane * listed_], listed_};
+    batch_.deliver(slot, list.with_ties(k_, batch_.most_tied));
   }
 
   // The keys have ordered all but near ties.

@@ -12,8 +12,7 @@ namespace {
 constexpr double kNearlyParallel = 0.99;
 
 // The scratch is this many rows: points, their whitened forms, a spare, a query and zeros.
-constexpr int kMapped = Ruler::kMostRows, kSpare = 2 * kMapped, kQuery = kSpare + 1,
-              kZeros = kQuery + 1;
+constexpr int kMapped = kRunRows, kSpare = 2 * kMapped, kQuery = kSpare + 1, kZeros = kQuery + 1;
 
 double haversine(const double* query, const double* point) {
   const double north = std::sin((point[0] - query[0]) / 2);
@@ -139,8 +138,8 @@ void Ruler::measure_each(Rows queries, const uint32_t* query_ids, int64_t count,
 void Ruler::measure_mapped(const double* query, Rows rows, const uint32_t* ids, int64_t count,
                            double* out) {
   const int64_t width = distance_.dimensions_;
-  for (int64_t first = 0; first < count; first += kMostRows) {
-    const int size = std::min<int64_t>(kMostRows, count - first);
+  for (int64_t first = 0; first < count; first += kRunRows) {
+    const int size = std::min<int64_t>(kRunRows, count - first);
     load(rows, ids, first, size);
     const double* mapped = map_differences(size, query);
     for (int i = 0; i < size; ++i, mapped += distance_.stride_)

@@ -8,8 +8,6 @@ namespace patrec {
 
 class Ruler {
  public:
-  static constexpr int kMostRows = kRunRows;
-
   explicit Ruler(const Distance& distance);
 
   // Readies a row as the query of measure(), in stride() doubles.
@@ -29,7 +27,7 @@ class Ruler {
     double error;  // Bounds the rounding of each, and its share of the rounding in measure().
   };
 
-  // Embeds up to kMostRows rows: ids[first] onward, or row `first` onward without `ids`. `origin`
+  // Embeds up to kRunRows rows: ids[first] onward, or row `first` onward without `ids`. `origin`
   // comes from choose_origin, and is the same for all points that will be compared.
   Embedded embed(Rows rows, const uint32_t* ids, int64_t first, int count, const double* origin);
 
@@ -46,8 +44,8 @@ class Ruler {
   double embed_each(Rows rows, const uint32_t* ids, int64_t begin, int64_t end,
                     const double* origin, Visit visit) {
     double error = 0;
-    for (int64_t first = begin; first < end; first += kMostRows) {
-      const int count = std::min<int64_t>(kMostRows, end - first);
+    for (int64_t first = begin; first < end; first += kRunRows) {
+      const int count = std::min<int64_t>(kRunRows, end - first);
       const Embedded embedded = embed(rows, ids, first, count, origin);
       error = std::max(error, embedded.error);
       for (int i = 0; i < count; ++i) visit(first + i, embedded.points + i * distance_.stride_);

@@ -54,10 +54,9 @@ def from_points(points: NDArray, threads: int | None = 1) -> NDArray[np.float64]
     if count < 2:
         raise ValueError("estimating a covariance needs at least 2 points: pass cov= or precision=")
     with serial_blas:
-        mean, deviation, scatter = _moments(points, threads)
-        lengths = np.sqrt(scatter.diagonal().clip(min=0))
-        inverse = np.divide(1, lengths, out=np.zeros(features), where=lengths > 0)
-        correlation = scatter * inverse * inverse[:, None]
+        mean, deviation, scatter, lengths = _moments(points, threads)
+        shrinkage = np.divide(1, lengths, out=np.zeros(features), where=lengths > 0)
+        correlation = scatter * shrinkage * shrinkage[:, None]
         inverse = np.divide(1, deviation, out=np.zeros(features), where=deviation > 0)
         # A column computed from others differs from them by its own rounding, which is no signal.
         rounding = np.finfo(points.dtype).eps if points.dtype.kind == "f" else 0.0
@@ -83,8 +82,9 @@ def _blocks(points: NDArray) -> list[NDArray]:
 
 def _moments(
     points: NDArray, threads: int | None, diagonal: bool = False
-) -> tuple[NDArray, NDArray, NDArray]:
-    """Return the means, the deviations, and the scatter matrix or its diagonal, in some units."""
+) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """Return the means and the deviations; then, in some units, the scatter matrix or its diagonal,
+    and that diagonal's roots."""
     count, features = points.shape
     spread = np.sort(points[:: -(-count // 31)].astype(np.float64), axis=0)
     # Sums about a value that occurs, and is near the mean, are 0 or do not cancel.
@@ -114,7 +114,7 @@ def _moments(
     scatter, sums = totals[:-1], totals[-1]
     scatter -= sums * (sums / count) if diagonal else np.outer(sums, sums / count)
     lengths = np.sqrt((scatter[0] if diagonal else scatter.diagonal()).clip(min=0))
-    return origin + unit * sums / count, unit * lengths / (count - 1) ** 0.5, scatter
+    return origin + unit * sums / count, unit * lengths / (count - 1) ** 0.5, scatter, lengths
 
 
 def _one_thread(features: int) -> contextlib.AbstractContextManager:

@@ -59,9 +59,10 @@ def mercer_check(
     K = kernel_matrix(points, points, kernel, threads=threads, progress=progress, **params)
     require_finite(K, "the kernel matrix")
     asymmetry, error = float((K - K.T).max()), _ROUNDING * float(max(K.max(), -K.min()))
+    tolerance = error * count**0.5
     with serial_blas:
-        smallest = _smallest_eigenvalue((K + K.T) / 2 if asymmetry else K, error * count**0.5)
-    return MercerCheck(asymmetry <= error, smallest >= -error * count**0.5, asymmetry, smallest)
+        smallest = _smallest_eigenvalue((K + K.T) / 2 if asymmetry else K, tolerance)
+    return MercerCheck(asymmetry <= error, smallest >= -tolerance, asymmetry, smallest)
 
 
 def _smallest_eigenvalue(K: NDArray, shift: float) -> float:
@@ -69,7 +70,7 @@ def _smallest_eigenvalue(K: NDArray, shift: float) -> float:
     from scipy.linalg import blas, eigvalsh, lapack
     from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
-    if len(K) >= _FEWEST_FOR_LANCZOS:
+    if len(K) >= _FEWEST_FOR_LANCZOS and shift > 1e-100:
         shifted = K.copy()
         shifted.flat[:: len(K) + 1] += shift
         root, failed = lapack.dpotrf(shifted.T, lower=True, overwrite_a=True, clean=False)
@@ -77,7 +78,7 @@ def _smallest_eigenvalue(K: NDArray, shift: float) -> float:
         def solve(vector: NDArray) -> NDArray:
             return blas.dtrsv(root, blas.dtrsv(root, vector, lower=True), lower=True, trans=1)
 
-        if not failed and shift > 1e-100:
+        if not failed:
             start = np.random.default_rng(0).normal(size=len(K))
             with contextlib.suppress(ArpackError):
                 inverse = LinearOperator(K.shape, solve, dtype=DOUBLE)

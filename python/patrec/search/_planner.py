@@ -17,9 +17,9 @@ from . import _axes
 Choice = TypeVar("Choice")
 
 _SAMPLE, _PROBES, _K = 2048, 48, 11
-FEWEST_POINTS = 512
-QUICK_TRIM = 1 / 512
-_TRIMS = (0, QUICK_TRIM, 1 / 128, 1 / 32)
+_FEWEST_POINTS = 512
+_QUICK_TRIM = 1 / 512
+_TRIMS = (0, _QUICK_TRIM, 1 / 128, 1 / 32)
 _REDUCED_DIMENSIONS = (12, 16, 24, 32, 48, 64, 96, 128)
 _WORTHWHILE = 0.9
 QUERY_COST = 1e-6  # What any query of the byte engine costs.
@@ -28,7 +28,7 @@ QUERY_COST = 1e-6  # What any query of the byte engine costs.
 class _Plan(NamedTuple):
     """The arguments of `Segment.with_bytes`."""
 
-    trim: float = QUICK_TRIM
+    trim: float = _QUICK_TRIM
     axes: NDArray[np.int8] | None = None
     scales: NDArray[np.float64] | None = None
     guides: int = 0
@@ -46,7 +46,7 @@ class _Forecast(NamedTuple):
 
 def planning_seconds(segment: core.Segment, distance: core.Distance) -> float:
     """What it costs to choose and build a better engine; infinite where there is none."""
-    if segment.distinct < FEWEST_POINTS or not segment.suits_bytes:
+    if segment.distinct < _FEWEST_POINTS or not segment.suits_bytes:
         return np.inf
     dimensions = distance.dimensions
     choosing = 3e-3 + 1e-4 * dimensions  # On one thread, while the others wait.
@@ -61,7 +61,7 @@ def scans_in_a_tree(segment: core.Segment, distance: core.Distance) -> float:
 def most_saving(segment: core.Segment) -> float:
     """What a better engine could save a query. None skips the first few hundred points."""
     scan = segment.query_seconds - segment.answer_seconds
-    return max(scan * (1 - FEWEST_POINTS / segment.distinct), 0.1 * QUERY_COST)
+    return max(scan * (1 - _FEWEST_POINTS / segment.distinct), 0.1 * QUERY_COST)
 
 
 def best_engine(segment: core.Segment, distance: core.Distance, schedule: Schedule) -> core.Segment:
@@ -75,7 +75,7 @@ def best_engine(segment: core.Segment, distance: core.Distance, schedule: Schedu
         floats = segment.with_floats(schedule) if has_bytes else segment
         if trials.float_cost(floats) < best.cost:
             return floats
-    unchanged = has_bytes and best.plan.axes is None and best.plan.trim == QUICK_TRIM
+    unchanged = has_bytes and best.plan.axes is None and best.plan.trim == _QUICK_TRIM
     return segment if unchanged else segment.with_bytes(schedule, *best.plan)
 
 

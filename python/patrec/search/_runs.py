@@ -60,7 +60,7 @@ class Run:
         # Planning waits until queries could have saved what it costs.
         self.budget = _planner.planning_seconds(segment, distance)
         self._saving = _planner.most_saving(segment) if self.budget < np.inf else 0.0
-        plain = len(segment) > _planner.FEWEST_POINTS and segment.engine == "plain scan"
+        plain = segment.engine == "plain scan"
         self._scans = _planner.scans_in_a_tree(segment, distance) if plain else None
 
     def _grow_tree(self, threads: int | None) -> bool:
